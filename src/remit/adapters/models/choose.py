@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from remit.adapters import extras
 from remit.adapters.models.endpoint import find_endpoint
 from remit.adapters.models.fallback import WithFallback
 from remit.adapters.models.hosted import HostedModel
@@ -37,5 +38,8 @@ def open_model(
 
         model = open_embedded(rest or None, notify)
     else:
-        model = HostedModel(find_endpoint(name, base_url, api_key, timeout, prices), retries, notify)
+        endpoint = find_endpoint(name, base_url, api_key, timeout, prices)
+        if endpoint.protocol == "google":
+            extras.require("google")
+        model = HostedModel(endpoint, retries, notify)
     return WithFallback(model, fallback, notify) if fallback else model

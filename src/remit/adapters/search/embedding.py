@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from remit.adapters import extras
 from remit.adapters.search.terms import words
 from remit.kernel.errors import RemitError
 
@@ -26,7 +27,9 @@ def weights_in(folder: Path) -> Path | None:
 
 
 def at_hand(name: str) -> Path | None:
-    """The folder of a model that is on this machine already."""
+    """The folder of a model that is on this machine already, with the extra that runs it."""
+    if not extras.is_installed("embeddings"):
+        return None
     folder = Path(name).expanduser()
     if not folder.is_dir():
         from huggingface_hub import try_to_load_from_cache
@@ -41,6 +44,7 @@ def at_hand(name: str) -> Path | None:
 
 def fetch(name: str, patience: float | None) -> Path:
     """The folder of a model that is named by its path, or as OWNER/NAME on Hugging Face."""
+    extras.require("embeddings")
     folder = at_hand(name) or Path(name).expanduser()
     if not folder.is_dir():
         done: Future[Path] = Future()
@@ -71,6 +75,7 @@ def _download(name: str, done: Future[Path]) -> None:
 
 class Embedder:
     def __init__(self, folder: Path) -> None:
+        extras.require("embeddings")
         try:
             import onnxruntime
             from tokenizers import Padding, Tokenizer, Truncation
