@@ -7,6 +7,20 @@ from remit.testing import ScriptedModel
 from tests.support.clock import Clock
 from tests.support.command import Remit
 from tests.support.model_server import ModelServer
+from tests.support.postgres import PostgresServer, programs
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=("sqlite", "postgres"), default="sqlite", help="the store of every test's home")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("store") == "postgres":
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite")]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: about SQLite's own files, or picks its stores itself")
 
 
 @pytest.fixture
@@ -15,10 +29,38 @@ def anyio_backend():
 
 
 @pytest.fixture(autouse=True)
-def no_settings_from_outside(monkeypatch):
+def no_settings_from_outside(monkeypatch, request):
     for name in [name for name in os.environ if name.startswith("REMIT_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("REMIT_MEMORY_EMBEDDING_MODEL", "none")
+    if request.config.getoption("store") == "postgres":
+        monkeypatch.setenv("REMIT_DATABASE_URL", request.getfixturevalue("database_url"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server. A test may restart it, and must leave it running."""
+    if not programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed (Debian: postgresql).")
+    with PostgresServer() as started:
+        yield started
+
+
+@pytest.fixture
+def database_url(postgres):
+    url = postgres.new_database()
+    yield url
+    postgres.drop(url)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def each_store(request, monkeypatch):
+    """Runs the test on both stores. Ask for it before any fixture that opens the home."""
+    if request.param == "postgres":
+        monkeypatch.setenv("REMIT_DATABASE_URL", request.getfixturevalue("database_url"))
+    else:
+        monkeypatch.delenv("REMIT_DATABASE_URL", raising=False)
+    return request.param
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The home's keys. Each is derived from one root secret, so there is one thing to back up or to hand to a worker.
 
-The root secret is the REMIT_KEY variable, or else the file `key` in the home. A new one is only ever made for a home
-that has no ledger yet.
+The root secret is the REMIT_KEY variable, the file that REMIT_KEY_FILE names, or else the file `key` in the home. A new
+one is only ever made for a home that has no ledger yet.
 """
 
 import hmac
@@ -53,12 +53,15 @@ class Keys:
         return Ed25519PrivateKey.from_private_bytes(self.signing)
 
 
-def load_keys(home: Path) -> Keys:
-    """The home's keys. The home and its root secret are created if they are missing."""
+def load_keys(home: Path, *, shared_ledger: bool = False) -> Keys:
+    """The home's keys. The home and its root secret are created if they are missing.
+
+    `shared_ledger` says that the ledger is in PostgreSQL, and already has a key.
+    """
     variable = os.environ.get("REMIT_KEY")
     try:
         _make_home(home)
-        root = _parse(variable, "REMIT_KEY") if variable else _read_root(home)
+        root = _parse(variable, "REMIT_KEY") if variable else _read_root(home, shared_ledger)
     except OSError as error:
         raise RemitError(
             f"Cannot use {error.filename or home}: {error.strerror}. Set REMIT_HOME to a folder that you can write to."
@@ -84,11 +87,19 @@ def _make_home(home: Path) -> None:
         home.chmod(0o700)
 
 
-def _read_root(home: Path) -> bytes:
-    path = home / "key"
+def _read_root(home: Path, shared_ledger: bool) -> bytes:
+    named = os.environ.get("REMIT_KEY_FILE")
+    path = Path(named) if named else home / "key"
     # The key is made before the ledger, so asking in this order is right even while another process starts the home.
     has_ledger = (home / LEDGER_FILE).exists()
     if not path.exists():
+        if named:
+            raise RemitError(f"REMIT_KEY_FILE names {path}, which is not there. Put the key there, or unset it.")
+        if shared_ledger:
+            raise RemitError(
+                "This database belongs to a home whose key is not here. Set REMIT_KEY to the content of the file `key` "
+                f"in that home, or copy the file to {path}."
+            )
         if has_ledger:
             raise RemitError(
                 f"The key to this home is missing. Put {path} back from a backup, or set REMIT_KEY to its content. "

@@ -14,7 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from remit.adapters.durations import parse_duration
 from remit.adapters.models.endpoint import names_provider
+from remit.adapters.zone import adopt_zone
 from remit.kernel.errors import UsageError
+from remit.kernel.ledger.store import LEASE_SECONDS
 from remit.kernel.values import Json
 
 CONFIG_FILE = "config.toml"
@@ -48,6 +50,10 @@ class Settings(Section):
     follow_links: bool = True
     toolchains: tuple[str, ...] = ()
     secret_paths: tuple[str, ...] = ()
+    database_url: str | None = Field(None, repr=False)
+    timezone: str | None = None
+    requests_per_minute: PositiveFloat | None = None
+    lease_seconds: float = Field(LEASE_SECONDS, ge=1, le=3600)
 
     @property
     def approval_seconds(self) -> float:
@@ -56,7 +62,10 @@ class Settings(Section):
     @property
     def url_passwords(self) -> dict[str, str]:
         """By setting, the password that stands in a server's address."""
-        logins = {name: _LOGIN.search(url) for name, url in self._urls.items()}
+        urls = self._urls | {"database_url": self.database_url or ""}
+        logins = {name: _LOGIN.search(url) for name, url in urls.items()}
+        if (login := logins["database_url"]) and ":" not in login[0]:  # A role's name alone is no secret.
+            del logins["database_url"]
         return {name: unquote(login["password"]) for name, login in logins.items() if login}
 
     def with_login(self, url: str | None) -> str | None:
@@ -88,7 +97,7 @@ def find_home(given: Path | str | None = None) -> Path:
 
 
 def load_settings(home: Path, flags: Mapping[str, Any]) -> Settings:
-    written = {key: value for key, value in _read(home).items() if key not in _feature_names()}
+    written = {key: value for key, value in read_config(home).items() if key not in _feature_names()}
     chosen = str(flags.get("model") or os.environ.get("REMIT_MODEL") or "")
     # The file's server and key belong to the file's model, not to a provider that is named in its place.
     if names_provider(chosen) and chosen != written.get("model", chosen):
@@ -98,12 +107,13 @@ def load_settings(home: Path, flags: Mapping[str, Any]) -> Settings:
         parse_duration(settings.approval_expiry)
     except UsageError as error:
         raise UsageError(f"The setting approval_expiry is wrong: {error}") from None
+    adopt_zone(settings.timezone)
     return settings
 
 
 def load_section(home: Path, name: str, section: type[S]) -> S:
     """A feature's table, under the variables `REMIT_NAME_*`."""
-    written = _read(home).get(name, {})
+    written = read_config(home).get(name, {})
     if not isinstance(written, dict):
         raise UsageError(f"{name} in {home / CONFIG_FILE} must be a table, written [{name}].")
     return _build(section, name, home, written, {})
@@ -113,7 +123,7 @@ def _feature_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parents[1] / "features")])]
 
 
-def _read(home: Path) -> Json:
+def read_config(home: Path) -> Json:
     path = home / CONFIG_FILE
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -27,9 +27,9 @@ def home(tmp_path):
     return tmp_path / "home"
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture
 def store(home, clock):
-    """Each database that the Store port runs on. Whatever a test does through it, the ledger verifies afterwards."""
+    """Whatever a test does through it, the ledger verifies afterwards."""
     with closing(open_store(home, clock=clock)) as opened:
         yield opened
         assert opened.verify().problem is None

@@ -11,6 +11,8 @@ from remit.kernel.ledger.events import Place
 from remit.kernel.ledger.store import LEASE_SECONDS, Conflict, LeaseLost
 from tests.adapters.store.notes import Filed, Noted, Text, note, texts
 
+pytestmark = pytest.mark.usefixtures("each_store")
+
 
 def acquire(store, **options):
     with store.transaction() as tx:

@@ -9,14 +9,15 @@ import pytest
 from remit.adapters.keys import load_keys
 from remit.adapters.store.sql import open_store
 from remit.adapters.store.sqlite import STATEMENTS_FILE, Sqlite
-from remit.adapters.store.statements import compile_for_sqlite
+from remit.adapters.store.statements import COMPILERS
 from remit.kernel.errors import RemitError
 from tests.adapters.store.notes import note, sql
 
 
-def test_the_compiled_statements_are_current():
-    stored = json.loads(STATEMENTS_FILE.read_text())
-    assert stored == compile_for_sqlite(), "Run `python -m remit.adapters.store.statements`."
+@pytest.mark.parametrize("file", COMPILERS)
+def test_the_compiled_statements_are_current(file):
+    stored = json.loads(STATEMENTS_FILE.with_name(file).read_text())
+    assert stored == COMPILERS[file](), "Run `python -m remit.adapters.store.statements`."
 
 
 def test_migrations_give_the_schema_of_a_new_home(tmp_path):

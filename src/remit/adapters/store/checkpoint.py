@@ -6,18 +6,21 @@ that later appends cannot cover a rollback.
 """
 
 import logging
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from remit.adapters.keys import Keys
 from remit.adapters.store.database import DatabaseFault, Queries, Session
 from remit.adapters.store.sqlite import Sqlite
 from remit.kernel.ledger.chain import Head, Link, head_message, well_typed
+from remit.kernel.ledger.store import Unreachable
 
 GO_ON = "Restore the home from a backup, or accept the ledger as it stands with `remit verify --new-checkpoint`."
 _SEAL = ""
-_PATIENCE_SECONDS = 5.0
+_PATIENCE_SECONDS = 1.0
+_REST_SECONDS = 10.0
 
 
 def advance_heads(session: Session, heads: Iterable[Head]) -> None:
@@ -36,22 +39,38 @@ class CheckpointFile:
         self._file = Sqlite(path, synced=False, patience=_PATIENCE_SECONDS)
         self._warned = False
         self._last_seal: Head | None = None
+        self._behind: dict[str, Head] = {}
+        self._resting_until = 0.0
 
     def start(self) -> None:
         """Call before the ledger's first commit, so that a ledger with events always has a checkpoint."""
         with self._creating() as session:
             advance_heads(session, [self._seal(0, b"")])
 
+    def join(self) -> None:
+        """Start one unless there is one. A machine that meets a shared ledger takes it as it first finds it."""
+        with suppress(DatabaseFault):
+            if self._path.exists() and self._file.all("head", stream=_SEAL):
+                return
+        with suppress(DatabaseFault):  # It is damaged, which `advance` and `verify` both report.
+            self.start()
+
     def advance(self, ledger: Queries, heads: Iterable[Head], last: Link) -> None:
         """The commit is already durable, so a failure here is a warning and not the transaction's."""
+        self._behind.update((head.stream, head) for head in heads)
+        if time.monotonic() < self._resting_until:
+            return
+        behind, self._behind = self._behind, {}
         try:
             self._require_file()
             with self._file.writing() as session:
                 if not reaches(ledger, self._stored_seal(session)):
                     raise DatabaseFault("The ledger has lost events since the checkpoint. Run `remit verify`.")
                 self._last_seal = self._seal(last.position, last.hash)
-                advance_heads(session, [*heads, self._last_seal])
-        except DatabaseFault as fault:
+                advance_heads(session, [*behind.copy().values(), self._last_seal])
+        except (DatabaseFault, Unreachable) as fault:
+            # A frozen process may hold the file's lock, and waiting for it at every commit would freeze this one too.
+            self._behind, self._resting_until = behind | self._behind, time.monotonic() + _REST_SECONDS
             if not self._warned:
                 logging.getLogger(__name__).warning("The checkpoint was not brought up to date. %s", fault)
             self._warned = True
@@ -66,6 +85,7 @@ class CheckpointFile:
 
     def replace(self, heads: Iterable[Head], last: Link | None) -> None:
         self._file.close()
+        self._behind, self._resting_until = {}, 0.0
         if not self._path.exists() or self._damaged():
             for suffix in ("", "-wal", "-shm"):
                 Path(f"{self._path}{suffix}").unlink(missing_ok=True)

@@ -1,19 +1,36 @@
-"""What the store needs from a database. A driver's errors reach the store only as `DatabaseFault`."""
+"""What the store needs from a database. A driver's errors reach the store as `DatabaseFault` or `Unreachable`."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from remit.kernel.errors import RemitError
+from remit.kernel.ledger.events import Row
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 Record = tuple[Any, ...]
+PATIENCE_SECONDS = 120.0
+"""How long a call waits for a lock, or for a server to come back."""
 
 
 class DatabaseFault(RemitError):
-    """The database is damaged, full, locked or out of reach."""
+    """The database is damaged, full or locked."""
+
+
+class CommitLost(DatabaseFault):
+    """The connection broke during a commit, which may or may not have been made."""
+
+
+@cache
+def compiled(file: Path) -> dict[str, str]:
+    """A dialect's SQL for each statement of statements.py."""
+    statements: dict[str, str] = json.loads(file.read_bytes())
+    return statements
 
 
 class Queries(Protocol):
@@ -29,6 +46,12 @@ class Session(Queries, Protocol):
 
     def run(self, statement: str, /, **values: object) -> int:
         """Returns how many records changed."""
+
+    def load(self, table: str, records: Iterable[Record]) -> None:
+        """Insert many records, as the statement `dump TABLE` gives them."""
+
+    def announce(self, rows: Collection[Row]) -> None:
+        """Tell a queue, if the database has one, of the projection rows that this transaction put."""
 
 
 class Database(Queries, Protocol):
@@ -51,6 +74,12 @@ class Database(Queries, Protocol):
 
     def check(self) -> None:
         """Raise if the database's own structure is damaged."""
+
+    def describe(self) -> str:
+        """Its kind, version and place, with no password."""
+
+    def reachable(self) -> bool:
+        """Whether it answers now. Unlike the other calls, this does not wait for it."""
 
     def scrub(self) -> None:
         """Leave no copy of deleted data in the database's files."""

@@ -1,4 +1,4 @@
-"""Tells whether a lease's holder is alive. Each holder keeps a file locked, and the system unlocks it at its death.
+"""Tells whether a lease's holder is alive. On one machine each keeps a file locked, which its death unlocks.
 
 Unlike a process id, a lock is not fooled by a zombie, a reused id or another container.
 """
@@ -6,19 +6,28 @@ Unlike a process id, a lock is not fooled by a zombie, a reused id or another co
 import fcntl
 import secrets
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from remit.kernel.errors import RemitError
 
 
-class Holders:
+class Holders(Protocol):
+    def enter(self) -> str:
+        """This process's name as a holder."""
+
+    def alive(self, name: str) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class FileHolders:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._name = ""
         self._lock: BinaryIO | None = None
 
     def enter(self) -> str:
-        """This holder's name. Call it in a write transaction, so that nobody sweeps a file that is not yet locked."""
+        """Call it in a write transaction, so that nobody sweeps a file that is not yet locked."""
         if self._lock is None:
             try:
                 self._sweep()

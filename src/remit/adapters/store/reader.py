@@ -26,6 +26,7 @@ class Home:
     keys: Keys
     holders: Holders
     clock: Callable[[], float]
+    lease_seconds: float
     signed: set[Head] = field(default_factory=set)
     """Heads that this store signed lately. An append nearly always builds on one, and then need not check it."""
 
@@ -143,6 +144,10 @@ class SqlReader:
         )
         return [_row(record) for record in records]
 
+    def tally(self, view: str) -> dict[str, int]:
+        """How many of a projection's rows have each status."""
+        return dict(self._queries.all("tally", view=view))
+
     def payload(self, key: str) -> bytes | None:
         found = self._queries.all("payload", key=key)
         return self._home.plain(key, found[0][0]) if found else None
@@ -155,3 +160,6 @@ class SqlReader:
             holder is not None and expires > self._home.clock() and self._home.holders.alive(holder)
             for _, holder, expires in self._queries.all("lease", name=name)
         )
+
+    def holder_alive(self, holder: str) -> bool:
+        return self._home.holders.alive(holder)

@@ -1,58 +1,137 @@
 """The Store on a SQL database, and the upkeep of a ledger: verifying, checkpoints, rebuilding and purging."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from remit.adapters.keys import LEDGER_FILE, load_keys
+from remit.adapters.settings import Settings, load_settings
 from remit.adapters.store.audit import SqlSnapshot, audit_store
 from remit.adapters.store.checkpoint import CheckpointFile
-from remit.adapters.store.database import Database
-from remit.adapters.store.holders import Holders
+from remit.adapters.store.database import CommitLost, Database
+from remit.adapters.store.holders import FileHolders
 from remit.adapters.store.reader import Home, SqlReader, SqlRows
-from remit.adapters.store.schema import prepare
+from remit.adapters.store.schema import REVISION, prepare
 from remit.adapters.store.sqlite import Sqlite
 from remit.adapters.store.transaction import SqlTransaction, lease_lost
 from remit.kernel.errors import RemitError
-from remit.kernel.ledger.chain import Checkpoint
-from remit.kernel.ledger.store import Lease, Transaction
+from remit.kernel.ledger.chain import Checkpoint, Link
+from remit.kernel.ledger.store import Lease, Transaction, Unreachable
 from remit.kernel.ledger.verify import Problem, Verification
 
 
-def open_store(home: Path, *, clock: Callable[[], float] = time.time) -> "SqlStore":
-    keys = load_keys(home)
+_SHARED_CHECKPOINT = "checkpoint-of-"
+_log = logging.getLogger(__name__)
+
+
+def open_store(
+    home: Path, *, clock: Callable[[], float] | None = None, url: str | None = None, settings: Settings | None = None
+) -> "SqlStore":
+    """The ledger that the home's settings name, or the one at `url`, where "" stands for the home's SQLite file."""
     home = home.absolute()  # Connections are opened later too, perhaps from another working folder.
-    database = Sqlite(home / LEDGER_FILE)
-    try:
-        prepare(database, keys.fingerprint)
-    except BaseException:
-        database.close()
-        raise
-    parts = Home(keys, Holders(home / "holders"), clock)
-    return SqlStore(database, parts, CheckpointFile(home / "checkpoint", keys))
+    settings = settings or load_settings(home, {})
+    chosen = settings.database_url if url is None else url
+    with ExitStack() as on_failure:
+        if chosen:
+            store = _open_postgres(home, chosen, clock, settings.lease_seconds, on_failure)
+        else:
+            store = _open_sqlite(home, clock, settings.lease_seconds, on_failure)
+        on_failure.pop_all()
+    if url is None:
+        _warn_of_another_ledger(home, store)
+    return store
+
+
+def _open_sqlite(home: Path, clock: Callable[[], float] | None, lease: float, on_failure: ExitStack) -> "SqlStore":
+    keys, database = load_keys(home), Sqlite(home / LEDGER_FILE)
+    on_failure.callback(database.close)
+    prepare(database, keys.fingerprint)
+    parts = Home(keys, FileHolders(home / "holders"), clock or time.time, lease)
+    return SqlStore(database, parts, CheckpointFile(home / "checkpoint", keys), None)
+
+
+def _open_postgres(
+    home: Path, url: str, clock: Callable[[], float] | None, lease: float, on_failure: ExitStack
+) -> "SqlStore":
+    from remit.adapters.store.postgres import Postgres
+    from remit.adapters.store.postgres_holders import PostgresHolders
+    from remit.adapters.store.postgres_server import Server
+
+    server = Server(url)
+    # A writer that is frozen in its turn must lose it long before the others' leases run out.
+    database = Postgres(server, stall=lease / 3)
+    on_failure.callback(database.close)
+    keys = load_keys(home, shared_ledger=database.has_key())
+    prepare(database, keys.fingerprint)
+    checkpoint = CheckpointFile(home / (_SHARED_CHECKPOINT + keys.keyed(str(server).encode())[:12]), keys)
+    checkpoint.join()
+    return SqlStore(database, Home(keys, PostgresHolders(server), clock or database.now, lease), checkpoint, url)
+
+
+def _warn_of_another_ledger(home: Path, store: "SqlStore") -> None:
+    """A `pause` that went to the wrong ledger would stop nothing."""
+    if store.url is None and any(home.glob(_SHARED_CHECKPOINT + "*")):
+        _log.warning(
+            "Using SQLite, though this home has used PostgreSQL. Set REMIT_DATABASE_URL, or to stay on SQLite delete %s*.",
+            home / _SHARED_CHECKPOINT,
+        )
+    elif store.url and (home / "checkpoint").exists() and not store.position():
+        _log.warning("This database is empty, and the home has a SQLite ledger. `remit migrate --to URL` moves it.")
 
 
 class SqlStore(SqlReader):
-    def __init__(self, database: Database, home: Home, checkpoint: CheckpointFile) -> None:
+    def __init__(self, database: Database, home: Home, checkpoint: CheckpointFile, url: str | None) -> None:
         super().__init__(database, home)
-        self._database = database
+        self.database = database
+        self.url = url
+        """PostgreSQL's address, which may hold a password. None on SQLite."""
         self._checkpoint = checkpoint
+
+    @property
+    def lease_seconds(self) -> float:
+        return self._home.lease_seconds
 
     @contextmanager
     def transaction(self, lease: Lease | None = None) -> Iterator[Transaction]:
-        with self._database.writing() as session:
-            transaction = SqlTransaction(session, self._home)
-            if lease is not None and not transaction.holds(lease):
-                raise lease_lost(lease)
-            yield transaction
-            transaction.finish()
-            last = transaction.last
-            if last and last.position == transaction.appended:
-                self._checkpoint.start()
+        last = None
+        try:
+            with self.database.writing() as session:
+                transaction = SqlTransaction(session, self._home)
+                if lease is not None and not transaction.holds(lease):
+                    raise lease_lost(lease)
+                yield transaction
+                transaction.finish()
+                last = transaction.last
+                if last and last.position == transaction.appended:
+                    self._checkpoint.start()
+        except CommitLost as lost:
+            self._require_committed(last, lost)
         if last:
-            self._checkpoint.advance(self._database, transaction.heads.values(), last)
+            self._checkpoint.advance(self.database, transaction.heads.values(), last)
+
+    def _require_committed(self, last: Link | None, lost: CommitLost) -> None:
+        try:
+            # Having the turn shows that the lost transaction is over, one way or the other.
+            with self.database.writing() as session:
+                committed = last is not None and session.all("hash_at", position=last.position) == [(last.hash,)]
+        except Unreachable:
+            raise lost from None
+        if not committed:
+            raise Unreachable("The connection to the database was lost, and nothing was written. Try again.") from lost
+
+    def reachable(self) -> bool:
+        """Whether the database answers now. Every other call waits for one that is restarting."""
+        return self.database.reachable()
+
+    def is_current(self) -> bool:
+        """Whether the schema is still this release's. Another machine may have upgraded it since it was opened."""
+        return self.database.all("revision") == [(REVISION,)]
+
+    def describe(self) -> str:
+        return self.database.describe()
 
     def keyed(self, data: bytes) -> str:
         return self._home.keys.keyed(data)
@@ -65,24 +144,24 @@ class SqlStore(SqlReader):
         if against and against.public_key != self._home.keys.public_key:
             message = "That checkpoint was signed with another key. Give one that was exported from this home."
             return Verification(problem=Problem(message=message))
-        return audit_store(self._database, self._home, self._checkpoint, against.heads if against else ())
+        return audit_store(self.database, self._home, self._checkpoint, against.heads if against else ())
 
     def checkpoint(self) -> Checkpoint:
-        with self._database.reading() as session:
+        with self.database.reading() as session:
             heads = tuple(SqlSnapshot(session, self._home).heads())
         return Checkpoint(public_key=self._home.keys.public_key, heads=heads)
 
     def new_checkpoint(self) -> None:
         """Accept the ledger as it stands, after its checkpoint was lost or the database alone was restored."""
-        if problem := audit_store(self._database, self._home, None).problem:
+        if problem := audit_store(self.database, self._home, None).problem:
             raise RemitError(problem.message)
-        with self._database.writing() as session:
+        with self.database.writing() as session:
             ledger = SqlSnapshot(session, self._home)
             self._checkpoint.replace(ledger.heads(), ledger.link_at(ledger.position()))
 
     def rebuild(self) -> None:
         """Make all projections again. If any event's class is not loaded, it raises and changes nothing."""
-        with self._database.writing() as session:
+        with self.database.writing() as session:
             session.run("clear_rows")
             reader, rows, after = SqlReader(session, self._home), SqlRows(session), 0
             while batch := reader.follow(after, limit=200):
@@ -92,10 +171,10 @@ class SqlStore(SqlReader):
 
     def purge(self) -> None:
         """Clear every erased byte from the home's files. It rewrites the database, so batch the erasures."""
-        self._database.scrub()
+        self.database.scrub()
 
     def close(self) -> None:
         """Any leases that this store holds become free."""
         self._home.holders.close()
         self._checkpoint.close()
-        self._database.close()
+        self.database.close()

@@ -1,22 +1,20 @@
 """All that is SQLite's own: connections, waiting for locks, error codes, and clearing deleted bytes from its files."""
 
-import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from remit.adapters.store.database import DatabaseFault, Record, Session
+from remit.adapters.store.database import PATIENCE_SECONDS, DatabaseFault, Record, Session, compiled
+from remit.kernel.ledger.events import Row
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 STATEMENTS_FILE = Path(__file__).with_name("sqlite_statements.json")
-PATIENCE_SECONDS = 120.0
 # SQLite's own wait is deaf to Ctrl-C and backs off until a busy writer starves it, so it is kept short and repeated.
 _WAIT_SECONDS = 0.02
 
@@ -27,12 +25,6 @@ _REMEDIES = {
     sqlite3.SQLITE_READONLY: "cannot be written. Check its owner and permissions",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its owner and permissions",
 }
-
-
-@cache
-def _statements() -> dict[str, str]:
-    statements: dict[str, str] = json.loads(STATEMENTS_FILE.read_bytes())
-    return statements
 
 
 def _code(error: Exception) -> int:
@@ -51,7 +43,7 @@ class Sqlite:
         self._writing = False
 
     def all(self, statement: str, /, **values: object) -> list[Record]:
-        return self._query(_statements()[statement], values)
+        return self._query(compiled(STATEMENTS_FILE)[statement], values)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -94,7 +86,7 @@ class Sqlite:
         self._query("PRAGMA journal_mode = WAL")
 
     def create_tables(self, session: Session) -> None:
-        for name in _statements():
+        for name in compiled(STATEMENTS_FILE):
             if name.startswith("create "):
                 session.run(name)
 
@@ -103,6 +95,12 @@ class Sqlite:
             [(report,)], _ = self.execute(connection, "PRAGMA integrity_check(1)")
         if report != "ok":
             raise self.fault(sqlite3.DatabaseError(" ".join(report.split())))
+
+    def describe(self) -> str:
+        return f"SQLite {sqlite3.sqlite_version} at {self._path}"
+
+    def reachable(self) -> bool:
+        return self._path is None or self._path.exists()
 
     def scrub(self) -> None:
         # secure_delete does not reach a stale copy of a row, such as one left by a program that had it turned off.
@@ -173,18 +171,25 @@ class _Session:
         self.open = True
 
     def all(self, statement: str, /, **values: object) -> list[Record]:
-        return self.execute(_statements()[statement], values)[0]
+        return self.execute(compiled(STATEMENTS_FILE)[statement], values)[0]
 
     def scan(self, statement: str) -> Iterator[Record]:
         try:
             # Not `yield from`, which would close the cursor of an abandoned scan after its connection has gone.
-            for record in self._connection.execute(_statements()[statement]):  # noqa: UP028
+            for record in self._connection.execute(compiled(STATEMENTS_FILE)[statement]):  # noqa: UP028
                 yield record
         except sqlite3.Error as error:
             raise self._database.fault(error) from error
 
     def run(self, statement: str, /, **values: object) -> int:
-        return self.execute(_statements()[statement], values)[1]
+        return self.execute(compiled(STATEMENTS_FILE)[statement], values)[1]
+
+    def load(self, table: str, records: Iterable[Record]) -> None:
+        for record in records:
+            self.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(record))})", record)
+
+    def announce(self, rows: Collection[Row]) -> None:
+        """SQLite has no queue: the dispatcher watches the rows themselves."""
 
     def execute(self, sql: str, values: Any = ()) -> tuple[list[Record], int]:
         # After some errors SQLite rolls back by itself, and would then commit each later statement alone.

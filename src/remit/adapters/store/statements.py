@@ -1,20 +1,24 @@
 """Every statement that the store runs, in SQLAlchemy Core.
 
 Importing SQLAlchemy takes longer than a short command may, so the store runs the SQL compiled from here, which is kept
-in sqlite_statements.json. After a change, run `python -m remit.adapters.store.statements`.
+in a JSON file for each database. After a change, run `python -m remit.adapters.store.statements`.
 """
 
 import json
 from collections.abc import Callable
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Column,
     MetaData,
     String,
     Table,
+    Text,
     bindparam,
+    cast,
     delete,
     exists,
     func,
@@ -24,18 +28,17 @@ from sqlalchemy import (
     select,
     update,
 )
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 from sqlalchemy.sql import ClauseElement, ColumnElement, Select
 
 from remit.adapters.store.reader import rows_statement
-from remit.adapters.store.sqlite import STATEMENTS_FILE
 from remit.adapters.store.tables import events, heads, leases, metadata, payload_uses, payloads, projections, root_key
 
 Statements = dict[str, ClauseElement]
-Members = Callable[[str], Select[Any]]
+Members = Callable[[str, type[Text | BigInteger]], Select[Any]]
 """Selects the members of the JSON array in the named parameter, so one statement serves a list of any length."""
-Insert = Callable[[Table], sqlite.Insert]
+Insert = Callable[[Table], sqlite.Insert | postgresql.Insert]
 """An insert that has ON CONFLICT."""
 
 
@@ -43,7 +46,7 @@ def _match(table: Table, *names: str) -> list[ColumnElement[bool]]:
     return [table.c[name] == bindparam(name) for name in names]
 
 
-def _upsert(new: sqlite.Insert, *, rising: str | None = None) -> ClauseElement:
+def _upsert(new: sqlite.Insert | postgresql.Insert, *, rising: str | None = None) -> ClauseElement:
     columns = new.table.columns
     return new.on_conflict_do_update(
         index_elements=[column for column in columns if column.primary_key],
@@ -58,10 +61,10 @@ def _events(members: Members, insert_or: Insert) -> Statements:
     following = recorded.where(event.position > bindparam("after")).order_by(event.position).limit(bindparam("limit"))
     return {
         "read": recorded.where(*_match(events, "stream"), event.version > bindparam("after")).order_by(event.version),
-        "read_many": recorded.where(event.stream.in_(members("streams"))).order_by(event.stream, event.version),
-        "at": recorded.where(event.position.in_(members("positions"))),
+        "read_many": recorded.where(event.stream.in_(members("streams", Text))).order_by(event.stream, event.version),
+        "at": recorded.where(event.position.in_(members("positions", BigInteger))),
         "follow": following,
-        "follow_kinds": following.where(event.kind.in_(members("kinds"))),
+        "follow_kinds": following.where(event.kind.in_(members("kinds", Text))),
         "version": select(func.max(event.version)).where(*_match(events, "stream")),
         "position": select(func.max(event.position)),
         "hash_at": select(event.hash).where(*_match(events, "position")),
@@ -101,6 +104,7 @@ def _projections(insert_or: Insert) -> Statements:
         "every_row": select(projections).order_by(row.view, row.key),
         "put_row": _upsert(insert_or(projections)),
         "drop_row": delete(projections).where(*_match(projections, "view", "key")),
+        "tally": select(row.status, func.count()).where(*_match(projections, "view")).group_by(row.status),
         "clear_rows": delete(projections),
     }
     for group, status, prefix, newest_first in product((False, True), repeat=4):
@@ -123,7 +127,7 @@ def _leases(insert_or: Insert) -> Statements:
         "lease": select(lease.epoch, lease.holder, lease.expires).where(*_match(leases, "name")),
         "holds": select(lease.epoch).where(*held),
         "acquire": _upsert(insert_or(leases)),
-        "renew": update(leases).where(*held).values(expires=bindparam("until")),
+        "renew": update(leases).where(*held).values(holder=bindparam("by"), expires=bindparam("until")),
         "release": update(leases).where(*held).values(holder=null()),
     }
 
@@ -137,6 +141,9 @@ def _schema() -> Statements:
         "fingerprint": select(root_key),
         "set_fingerprint": insert(root_key),
     }
+    for table in metadata.sorted_tables:
+        statements[f"dump {table.name}"] = select(table).order_by(*table.primary_key)
+        statements[f"clear {table.name}"] = delete(table)
     for table in (stamps, *metadata.sorted_tables):
         statements[f"create {table.name}"] = CreateTable(table, if_not_exists=True)
         for index in sorted(table.indexes, key=lambda index: str(index.name)):
@@ -149,7 +156,7 @@ def statements(members: Members, insert_or: Insert) -> Statements:
 
 
 def compile_for_sqlite() -> dict[str, str]:
-    def members(name: str) -> Select[Any]:
+    def members(name: str, kind: type[Text | BigInteger]) -> Select[Any]:
         return select(func.json_each(bindparam(name)).table_valued("value"))
 
     dialect = sqlite.dialect(paramstyle="named")
@@ -160,5 +167,20 @@ def compile_for_sqlite() -> dict[str, str]:
     return compiled
 
 
+def compile_for_postgres() -> dict[str, str]:
+    def members(name: str, kind: type[Text | BigInteger]) -> Select[Any]:
+        each = func.json_array_elements_text(cast(bindparam(name, type_=Text), postgresql.JSON)).table_valued("value")
+        return select(cast(each.c.value, kind))
+
+    dialect = postgresql.psycopg2.dialect()  # type: ignore[no-untyped-call] # psycopg's own casts a limit to 32 bits.
+    return {
+        name: " ".join(str(statement.compile(dialect=dialect)).split())
+        for name, statement in statements(members, postgresql.insert).items()
+    }
+
+
+COMPILERS = {"sqlite_statements.json": compile_for_sqlite, "postgres_statements.json": compile_for_postgres}
+
 if __name__ == "__main__":
-    STATEMENTS_FILE.write_text(json.dumps(compile_for_sqlite(), indent=1) + "\n")
+    for file, compiler in COMPILERS.items():
+        Path(__file__).with_name(file).write_text(json.dumps(compiler(), indent=1) + "\n")

@@ -6,11 +6,13 @@ metadata = MetaData()
 
 # Only a key declared as INTEGER is SQLite's own row id, which needs no index beside the table.
 _POSITION = BigInteger().with_variant(Integer(), "sqlite")
+# Names sort and compare by their bytes, whatever the language of a PostgreSQL database.
+_NAME = Text().with_variant(Text(collation="C"), "postgresql")
 
 events = Table(
     "events",
     metadata,
-    Column("stream", Text, nullable=False),
+    Column("stream", _NAME, nullable=False),
     Column("version", Integer, nullable=False),
     Column("position", _POSITION, primary_key=True, autoincrement=False),
     Column("at", Double, nullable=False),
@@ -27,7 +29,7 @@ events = Table(
 heads = Table(
     "heads",
     metadata,
-    Column("stream", Text, primary_key=True),
+    Column("stream", _NAME, primary_key=True),
     Column("version", BigInteger, nullable=False),
     Column("hash", LargeBinary, nullable=False),
     Column("signature", LargeBinary, nullable=False),
@@ -37,7 +39,7 @@ heads = Table(
 payloads = Table(
     "payloads",
     metadata,
-    Column("key", Text, primary_key=True),
+    Column("key", _NAME, primary_key=True),
     Column("data", LargeBinary, nullable=False),
 )
 
@@ -45,7 +47,7 @@ payload_uses = Table(
     "payload_uses",
     metadata,
     Column("position", BigInteger, primary_key=True),
-    Column("key", Text, primary_key=True),
+    Column("key", _NAME, primary_key=True),
     Index("payload_uses_by_key", "key"),
     sqlite_with_rowid=False,
 )
@@ -53,11 +55,11 @@ payload_uses = Table(
 projections = Table(
     "projections",
     metadata,
-    Column("view", Text, primary_key=True),
-    Column("key", Text, primary_key=True),
+    Column("view", _NAME, primary_key=True),
+    Column("key", _NAME, primary_key=True),
     Column("position", BigInteger, nullable=False),
-    Column("group", Text, nullable=False),
-    Column("status", Text, nullable=False),
+    Column("group", _NAME, nullable=False),
+    Column("status", _NAME, nullable=False),
     Column("data", Text, nullable=False),
     Index("projections_by_position", "view", "position"),
     Index("projections_by_group", "view", "group", "position"),
@@ -68,7 +70,7 @@ projections = Table(
 leases = Table(
     "leases",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("name", _NAME, primary_key=True),
     Column("epoch", BigInteger, nullable=False),
     Column("holder", Text),
     Column("expires", Double, nullable=False),

@@ -9,8 +9,8 @@ from remit.adapters.store.reader import Home, SqlReader, SqlRows
 from remit.kernel.errors import RemitError
 from remit.kernel.ledger.chain import SALT_BYTES, Head, Link, is_signed, link_event, sign_head
 from remit.kernel.ledger.erasure import ERASURES, Erased
-from remit.kernel.ledger.events import Event, Place
-from remit.kernel.ledger.store import LEASE_SECONDS, Conflict, Lease, LeaseLost
+from remit.kernel.ledger.events import Event, Place, Row
+from remit.kernel.ledger.store import Conflict, Lease, LeaseLost
 
 MAX_PAYLOAD_BYTES = 900_000_000
 """Just under what SQLite and PostgreSQL can hold in one value."""
@@ -21,10 +21,21 @@ def lease_lost(lease: Lease) -> LeaseLost:
     return LeaseLost(f"Another process has taken over or cancelled {lease.name}. See `remit tasks` for its state.")
 
 
+class _NotedRows(SqlRows):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.changed: dict[tuple[str, str], Row] = {}
+
+    def put(self, row: Row) -> None:
+        super().put(row)
+        self.changed[row.view, row.key] = row
+
+
 class SqlTransaction(SqlReader):
     def __init__(self, session: Session, home: Home) -> None:
         super().__init__(session, home)
         self._session = session
+        self._rows = _NotedRows(session)
         self._put: set[str] = set()
         self._listed: set[tuple[int, str]] = set()
         self._unfinished = 0
@@ -67,14 +78,14 @@ class SqlTransaction(SqlReader):
         if not force and self.leased(name):
             return None
         earlier = self._session.all("lease", name=name)
-        lease = Lease(name, earlier[0][0] + 1 if earlier else 1)
-        expires = self._home.clock() + LEASE_SECONDS
-        self._session.run("acquire", name=name, epoch=lease.epoch, holder=self._home.holders.enter(), expires=expires)
+        lease = Lease(name, earlier[0][0] + 1 if earlier else 1, self._home.holders.enter())
+        expires = self._home.clock() + self._home.lease_seconds
+        self._session.run("acquire", name=name, epoch=lease.epoch, holder=lease.holder, expires=expires)
         return lease
 
     def renew(self, lease: Lease) -> None:
-        until = self._home.clock() + LEASE_SECONDS
-        if not self._session.run("renew", lease=lease.name, held_epoch=lease.epoch, until=until):
+        until, by = self._home.clock() + self._home.lease_seconds, self._home.holders.enter()
+        if not self._session.run("renew", lease=lease.name, held_epoch=lease.epoch, until=until, by=by):
             raise lease_lost(lease)
 
     def release(self, lease: Lease) -> None:
@@ -90,6 +101,8 @@ class SqlTransaction(SqlReader):
         for key in self._put:  # No erasure could ever reach a payload that no event lists.
             self._session.run("drop_unused", key=key)
         advance_heads(self._session, self.heads.values())
+        if self._rows.changed:
+            self._session.announce(self._rows.changed.values())
 
     def _stored_head(self, stream: str) -> Head:
         found = self._session.all("head", stream=stream)
@@ -103,13 +116,12 @@ class SqlTransaction(SqlReader):
 
     def _write(self, events: Sequence[Event], links: Sequence[Link]) -> None:
         self._unfinished += 1
-        rows = SqlRows(self._session)
         for event, link in zip(events, links, strict=True):
             self._session.run("append", **link._asdict())
             for key in event.payloads:
                 self._session.run("use_payload", position=link.position, key=key)
                 self._listed.add((link.position, key))
-            event.project(rows, link.place)
+            event.project(self._rows, link.place)
         self.appended += len(links)
         self.last = last = links[-1]
         self.heads[last.stream] = sign_head(self._home.keys, last.stream, last.version, last.hash)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from remit.kernel.errors import RemitError
@@ -19,11 +19,17 @@ class LeaseLost(RemitError):
     """Another process has taken the task over or cancelled it."""
 
 
+class Unreachable(RemitError):
+    """The database went away. A transaction that raises this appended nothing, and may be run again."""
+
+
 @dataclass(frozen=True, slots=True)
 class Lease:
     name: str
     epoch: int
     """Rises with every acquisition, so an earlier holder that wakes up is fenced off."""
+    holder: str = field(default="", compare=False)
+    """Names the process that took it."""
 
 
 class Reader(Protocol):
@@ -69,6 +75,9 @@ class Reader(Protocol):
     def leased(self, name: str) -> bool:
         """Whether a live process holds the lease, and its time has not run out."""
 
+    def holder_alive(self, holder: str) -> bool:
+        """Whether the process that took a lease may still be there, though it may be frozen or have lost the lease."""
+
 
 class Transaction(Reader, Protocol):
     """All or nothing, durable once it ends, and serial: what it reads stays true until it commits."""
@@ -89,13 +98,17 @@ class Transaction(Reader, Protocol):
         """Take a lease that is not `leased`, or by force one that is. None if it stays with its holder."""
 
     def renew(self, lease: Lease) -> None:
-        """Extend the lease by LEASE_SECONDS, or raise LeaseLost."""
+        """Extend the lease by the store's `lease_seconds`, or raise LeaseLost."""
 
     def release(self, lease: Lease) -> None:
         """Give the lease up. Nothing happens if it is already lost."""
 
 
 class Store(Reader, Protocol):
+    @property
+    def lease_seconds(self) -> float:
+        """How long a lease lasts after it was taken or renewed."""
+
     def transaction(self, lease: Lease | None = None) -> AbstractContextManager[Transaction]:
         """Raises LeaseLost unless the lease is still held. Never await inside one, and never nest them."""
 

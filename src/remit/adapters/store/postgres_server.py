@@ -1,0 +1,159 @@
+"""Connections to one PostgreSQL database: opening them, waiting for a server that restarts, and wording its errors.
+
+No message holds the address as it was given, since that may hold a password.
+"""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from remit.adapters.store.database import PATIENCE_SECONDS, DatabaseFault, Record
+from remit.kernel.errors import RemitError, UsageError
+from remit.kernel.ledger.store import Unreachable
+
+Link = psycopg.Connection[Record]
+T = TypeVar("T")
+
+_OLDEST = 14
+_RETRY_SECONDS = 0.1
+_DEFAULTS = {
+    "application_name": "remit",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+}
+# Every statement has an index, and a plan that was cached while a table was small must go on using it.
+_SETTINGS = """
+    SET enable_seqscan = off; SET jit = off; SET idle_session_timeout = 0; SET statement_timeout = 0;
+    SET idle_in_transaction_session_timeout = 0; SET lock_timeout = {patience};
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+_REMEDIES = {
+    "55P03": "is kept locked by another process. Let that process go on, or end it",
+    "53100": "cannot grow. Free some disk space on its server",
+    "42501": "does not let this role write there. Use a database that the role owns",
+    "25006": "is read-only. Name the primary server",
+    "XX001": "is damaged. Restore a backup",
+    "XX002": "is damaged. Restore a backup",
+}
+
+
+def connection_options(url: str) -> dict[str, Any]:
+    """What psycopg's `connect` takes. SQLAlchemy's spelling of the scheme is accepted too."""
+    plain, schemes = re.subn(r"(?i)^postgres(?:ql)?(?:\+\w+)?://", "postgresql://", url.strip())
+    with suppress(psycopg.Error, UnicodeError):
+        if schemes or "://" not in plain:
+            options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(plain) | {"client_encoding": "UTF8"}
+            # A password with a bare @ or / would be read as part of the host or port, and then shown.
+            if "@" not in options.get("host", "") + options.get("dbname", "") and re.fullmatch(
+                r"[\d,]*", options.get("port", "")
+            ):
+                return options
+    raise UsageError(
+        "The database's address is not one of PostgreSQL's. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+        "with any @, / or % in the password percent-encoded, or unset REMIT_DATABASE_URL to use SQLite."
+    )
+
+
+class Server:
+    def __init__(self, url: str, patience: float = PATIENCE_SECONDS) -> None:
+        """A wrong address fails at once. Only a server that has answered before is waited for."""
+        self.patience = patience
+        self._options = connection_options(url)
+        self._idle: list[Link] = []
+        self.place = ""
+        first = self._connect()
+        self._idle.append(first)
+        self.place = f"{first.info.host}:{first.info.port}/{first.info.dbname}"
+
+    def __str__(self) -> str:
+        return f"the database {self.place}".strip()
+
+    def query(self, sql: str, values: Any = None) -> list[Record]:
+        """One statement that is safe to run twice."""
+
+        def ask(link: Link) -> list[Record]:
+            records = link.execute(sql, values or None, binary=True).fetchall()
+            self._idle.append(link)
+            return records
+
+        return self.patiently(ask)
+
+    def connect(self) -> Link:
+        """A connection that the caller keeps, and closes."""
+        return self.patiently(lambda link: link.execute("").connection)
+
+    def patiently(self, work: Callable[[Link], T], patience: float | None = None) -> T:
+        """Hands `work` a connection, and after a lost one another. Once it has returned, the connection is its own."""
+        deadline = time.monotonic() + (self.patience if patience is None else patience)
+        while True:
+            link, pooled = None, False
+            try:
+                with suppress(IndexError):
+                    link, pooled = self._idle.pop(), True
+                return work(link := link or self._connect())
+            except BaseException as error:
+                fault = self.fault(error, link) if isinstance(error, psycopg.Error) else error
+                if link:
+                    link.close()
+                if not isinstance(fault, Unreachable) or (not pooled and time.monotonic() >= deadline):
+                    raise fault from None
+            if not pooled:
+                time.sleep(_RETRY_SECONDS)
+
+    def reachable(self) -> bool:
+        try:
+            self._idle.append(self.patiently(lambda link: link.execute("").connection, patience=0))
+        except Unreachable:
+            return False
+        return True
+
+    def give_back(self, link: Link) -> None:
+        try:
+            link.rollback()
+        except psycopg.Error:
+            link.close()
+        else:
+            self._idle.append(link)
+
+    @contextmanager
+    def faults(self, link: Link) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise self.fault(error, link) from error
+
+    def fault(self, error: psycopg.Error, link: Link | None) -> RemitError:
+        # The rest of a server's message may quote the row.
+        cause = error.diag.message_primary or " ".join(str(error).partition("\n")[0].split())
+        if link is None or link.closed:
+            return Unreachable(
+                f"Cannot reach {self}. Start its server, or correct REMIT_DATABASE_URL. (PostgreSQL: {cause})"
+            )
+        remedy = _REMEDIES.get(error.sqlstate or "", "refused a statement. Give Remit a database of its own")
+        return DatabaseFault(f"The database {self.place} {remedy}. (PostgreSQL: {cause})")
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connect(self) -> Link:
+        try:
+            link: Link = psycopg.connect(autocommit=True, **self._options)
+        except psycopg.Error as error:
+            raise self.fault(error, None) from None
+        encoding = link.info.parameter_status("server_encoding")
+        if link.info.server_version < _OLDEST * 10_000 or encoding not in ("UTF8", "SQL_ASCII"):
+            link.close()
+            raise DatabaseFault(
+                f"Remit needs PostgreSQL {_OLDEST} or later, and a database made with `createdb --encoding UTF8`."
+            )
+        with self.faults(link):
+            link.execute(_SETTINGS.format(patience=int(self.patience * 1000)), prepare=False)
+        return link

@@ -1,0 +1,31 @@
+"""The owner's time zone. Where one is set, it is the whole process's local time, so no clock reading can miss it."""
+
+import difflib
+import os
+import time
+
+from remit.kernel.errors import UsageError
+
+
+def zone_named(written: str) -> str:
+    """The zone's proper name, however its letters and spaces were typed."""
+    from zoneinfo import available_timezones
+
+    wanted = written.strip().replace(" ", "_").casefold()
+    zones = {each.casefold(): each for each in available_timezones()}
+    if wanted in zones:
+        return zones[wanted]
+    nearest = [each for each in zones if each.endswith(f"/{wanted}")] or difflib.get_close_matches(wanted, zones, n=1)
+    example = zones[min(nearest)] if nearest else "Asia/Taipei"
+    raise UsageError(f"There is no time zone {written!r}. Give a name such as {example}.")
+
+
+def adopt_zone(written: str | None) -> None:
+    if not written or written == os.environ.get("TZ"):
+        return
+    from zoneinfo import TZPATH
+
+    # Listing every zone takes longer than a short command does.
+    is_proper = any(os.path.isfile(f"{folder}/{written}") for folder in TZPATH) and written[0].isupper()
+    os.environ["TZ"] = written if is_proper and "." not in written else zone_named(written)
+    time.tzset()
