@@ -110,15 +110,32 @@ def finish(services: Services) -> bool:
     owed = services.store.row(_PURGES, "owed")
     if owed is None:
         return False
+    clear_copies(services)
+    services.store.purge()
+    with services.store.transaction() as ledger:
+        ledger.append(_PURGES, None, [Purged(through=owed.position)])
+    return True
+
+
+def clear_copies(services: Services) -> None:
+    """Clear erased text from this machine's indexes and caches."""
     assert services.features, "Load the features first, or their erasers are skipped."
     services.journal.drop_cache()
     for feature in services.features:
         if feature.eraser:
             feature.eraser()
-    services.store.purge()
-    with services.store.transaction() as ledger:
-        ledger.append(_PURGES, None, [Purged(through=owed.position)])
-    return True
+
+
+def copies_elsewhere(services: Services) -> list[str]:
+    """Where erased text may stay because the ledger is in PostgreSQL."""
+    if not services.store.url:
+        return []
+    original = services.home / LEDGER_FILE
+    return [
+        "The database server's write-ahead log until it is reused, and its archives, replicas and backups.",
+        "Other machines' search indexes and undo snapshots, until `serve` or a worker runs there.",
+        *([f"{original}, the ledger from before PostgreSQL. Delete it."] if original.exists() else []),
+    ]
 
 
 def files_holding(services: Services, traced: Trace) -> Iterator[Path]:

@@ -16,7 +16,8 @@ _ENTER = f"SELECT {_RUN}, pg_advisory_lock_shared(%s)"
 # Not a try at the lock itself: two who tried at once would each take the other for the holder.
 _ALIVE = f"""
     SELECT %s <> {_RUN} OR EXISTS (
-        SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = %s)
+        SELECT FROM pg_locks
+        WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = %s)
 """
 
 

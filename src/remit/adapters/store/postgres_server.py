@@ -93,18 +93,15 @@ class Server:
         """Hands `work` a connection, and after a lost one another. Once it has returned, the connection is its own."""
         deadline = time.monotonic() + (self.patience if patience is None else patience)
         while True:
-            link, pooled = None, False
+            pooled = None
+            with suppress(IndexError):
+                pooled = self._idle.pop()
             try:
-                with suppress(IndexError):
-                    link, pooled = self._idle.pop(), True
-                return work(link := link or self._connect())
-            except BaseException as error:
-                fault = self.fault(error, link) if isinstance(error, psycopg.Error) else error
-                if link:
-                    link.close()
-                if not isinstance(fault, Unreachable) or (not pooled and time.monotonic() >= deadline):
-                    raise fault from None
-            if not pooled:
+                return self._attempt(work, pooled or self._connect())
+            except Unreachable:
+                if not pooled and time.monotonic() >= deadline:
+                    raise
+            if not pooled:  # One from the pool may only date from before a restart.
                 time.sleep(_RETRY_SECONDS)
 
     def reachable(self) -> bool:
@@ -142,6 +139,14 @@ class Server:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+    def _attempt(self, work: Callable[[Link], T], link: Link) -> T:
+        try:
+            with self.faults(link):
+                return work(link)
+        except BaseException:
+            link.close()
+            raise
 
     def _connect(self) -> Link:
         try:

@@ -22,7 +22,6 @@ from remit.kernel.ledger.chain import Checkpoint, Link
 from remit.kernel.ledger.store import Lease, Transaction, Unreachable
 from remit.kernel.ledger.verify import Problem, Verification
 
-
 _SHARED_CHECKPOINT = "checkpoint-of-"
 _log = logging.getLogger(__name__)
 
@@ -75,7 +74,7 @@ def _warn_of_another_ledger(home: Path, store: "SqlStore") -> None:
     """A `pause` that went to the wrong ledger would stop nothing."""
     if store.url is None and any(home.glob(_SHARED_CHECKPOINT + "*")):
         _log.warning(
-            "Using SQLite, though this home has used PostgreSQL. Set REMIT_DATABASE_URL, or to stay on SQLite delete %s*.",
+            "Using SQLite, though this home has used PostgreSQL. Set REMIT_DATABASE_URL, or delete %s*.",
             home / _SHARED_CHECKPOINT,
         )
     elif store.url and (home / "checkpoint").exists() and not store.position():

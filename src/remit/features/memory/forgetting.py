@@ -87,6 +87,7 @@ def _account(services: Services, traced: Trace, doomed: Mapping[Entry, Why], *, 
     batches = sorted({each.body.batch for each in kept if each.body and each.body.batch})
     beyond = [
         "Backups, exports and disk snapshots of the home.",
+        *erasing.copies_elsewhere(services),
         *(f"What the model {each} was sent." for each in models),
         *(f"The original that was imported: {each}" for each in batches),
         *(f"{path} holds the text. Edit or delete it." for path in erasing.files_holding(services, traced)),

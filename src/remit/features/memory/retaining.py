@@ -36,9 +36,9 @@ class Upkeep:
 
     async def tick(self) -> None:
         services, store, in_thread = self._search.services, self._search.services.store, anyio.to_thread.run_sync
-        # An erasure that was made on another machine has yet to reach this one's index.
+        # An erasure that was made on another machine has yet to reach this one's index and caches.
         if (erasures := store.version(ERASURES)) != self._erasures:
-            await in_thread(self._search.drop_erased)
+            await in_thread(partial(erasing.clear_copies, services) if store.url else self._search.drop_erased)
             self._erasures = erasures
         if store.now() < self._due:
             return

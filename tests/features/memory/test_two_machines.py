@@ -1,0 +1,32 @@
+"""Two homes share one PostgreSQL ledger, and each has a search index of its own."""
+
+import pytest
+
+from remit import Assistant
+from remit.features import memory
+from remit.testing import ScriptedModel
+from tests.support.memory import files_with, forget, found
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_what_one_machine_forgets_leaves_the_other_too(database_url, open_assistant, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("REMIT_DATABASE_URL", database_url)
+    here = open_assistant()
+    fact = memory.remember(here.services, "The safe is behind the zeppelin poster")
+    monkeypatch.setenv("REMIT_KEY_FILE", str(home / "key"))
+    with Assistant(tmp_path / "there", model=ScriptedModel()) as there:
+        assert found(there, "where is the safe") == ["The safe is behind the zeppelin poster"]
+        snapshot = there.services.home / "journal" / "snapshots" / "workspace.db"
+        snapshot.parent.mkdir(parents=True)
+        snapshot.touch()
+
+        account = forget(here, fact)
+        assert "write-ahead log" in str(account)
+        assert files_with(there.services.home, "zeppelin")
+
+        there.wiring.load_features()
+        await memory.feature(there.services).tick()
+        assert files_with(there.services.home, "zeppelin") == []
+        assert not snapshot.exists()
+        assert found(there, "where is the safe") == []
