@@ -125,6 +125,7 @@ def start_child(services: Services, parent: Running, request: str, order: Order)
         tools=order.tools,
         highest_risk=min(order.highest_risk, state.started.highest_risk),
         uses_grants=state.started.uses_grants,
+        shadow=state.started.shadow,
         body=setup_for(parent, order),
     )
     to_produce = f"\n\nFiles to produce: {', '.join(order.capsule.artifacts)}" if order.capsule.artifacts else ""

@@ -39,7 +39,8 @@ def list_duties(as_json: AsJson = False) -> None:
 
     with Assistant() as assistant:
         rows = listing.duties(assistant.services.store)
-    columns = ("name", "status", "schedule", "next", "last", "reason")
+    in_shadow = ["shadow"] if any(row["shadow"] for row in rows) else []
+    columns = ("name", "status", *in_shadow, "schedule", "next", "last", "reason")
     output.show_list(as_json, rows, columns, "There are no duties. Add one with `remit duty add FILE.md`.")
 
 
@@ -187,4 +188,6 @@ def _show(services: "Services", as_json: bool, done: str, entry: "Entry", notes:
         f"Next run: {shown['next']}." if shown["next"] else f"It is {shown['status']} {shown['reason']}".strip() + "."
     )
     remit = [f"It may use, without asking: {', '.join(entry.duty.allow)}."] if entry.duty.allow else []
+    if entry.duty.is_in_shadow:
+        remit.append("It is in shadow: it changes nothing, and `remit shadow list` shows what it would have done.")
     output.show(as_json, shown, "\n".join([f"{done} {entry.duty.name}. {standing}", *remit, *shown["notes"]]))

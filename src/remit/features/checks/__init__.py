@@ -84,6 +84,8 @@ async def _run_commands(services: Services, task: Running, timeout: float) -> li
     from remit.features.checks.tampering import check_scripts
 
     commands, workspace = task.state.setup.checks, task.state.setup.workspace
+    if task.state.started.shadow:
+        return [Check(id=each, status="open", detail="Not run: in shadow, no command is.") for each in commands]
     relative = [command.replace(f"{workspace}/", "./") for command in commands]
     scripts = check_scripts(relative, changes_of(services, task.state), task.field.provenance.owner_words)
     results = [await run_check(services, task, command, timeout) for command in commands]

@@ -105,8 +105,10 @@ def check_action(evidence: Evidence, statement: Statement) -> Check:
     done = [deed for deed in tried if deed.succeeded]
     if done and not _wrong_detail(evidence, statement, done):
         return found("verified", f"rests on a call of {done[-1].call.name} that succeeded.")
-    if any(deed.outcome is Outcome.SHADOWED for deed in evidence.deeds):
+    if evidence.task.state.setup.original and any(deed.outcome is Outcome.SHADOWED for deed in evidence.deeds):
         return found("claimed", "did not happen: this is a dry run.")
+    if tried and tried[-1].outcome is Outcome.SHADOWED:
+        return found("failed", f"is not so: {tried[-1].call.name} is in shadow, so it was recorded and not run.")
     # After a fresh attempt, an earlier turn's success counts only for the very address that it went to.
     may_be_earlier = not tried or _ADDRESS.search(statement.rest)
     earlier = [

@@ -6,6 +6,7 @@ from remit.kernel.values import Value
 
 Notify = Literal["auto", "always", "urgent", "digest", "never"]
 SPEND_CAP = 10.0
+NO_SHADOW = "A reminder or a meeting changes nothing outside Remit, so it cannot be in shadow. Pause it instead."
 
 
 class Watch(Value):
@@ -44,6 +45,10 @@ class Duty(Value):
     """The roles of a meeting, whose question is the goal."""
     reminder: bool = False
     """Its goal is a message for the owner, and no task runs."""
+    shadow: bool = False
+    """Its text puts it in shadow."""
+    kept_in_shadow: bool = False
+    """A command did, which holds whatever its text comes to say."""
     text: str = ""
     """The Markdown that it was read from."""
     file: str = ""
@@ -56,12 +61,17 @@ class Duty(Value):
         """It runs at its own times, and is not brought forward by being added, edited or asked for."""
         return self.reminder or self.schedule.at is not None
 
+    @property
+    def is_in_shadow(self) -> bool:
+        return self.shadow or self.kept_in_shadow
+
     def within(self, pinned: "Duty") -> "Duty":
         """This duty, with no more authority or budget than the pinned one."""
         kept = {
             "name": pinned.name,
             "workspace": pinned.workspace,
             "allow": tuple(each for each in self.allow if each in pinned.allow),
+            "shadow": self.shadow or pinned.shadow,
             "spend_cap": min(self.spend_cap, pinned.spend_cap),
             "max_steps": _lower(self.max_steps, pinned.max_steps),
             "max_cost": _lower(self.max_cost, pinned.max_cost),

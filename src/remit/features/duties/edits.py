@@ -54,6 +54,8 @@ def rewrite(services: Services, name: str, text: str, *, may_widen: bool) -> Ent
     duty = parse_duty(text, old.file or f"{old.name}.md", folder, services.store.now())
     if duty.name.casefold() != old.name.casefold():
         raise UsageError("An edit cannot rename a duty. Add it under the new name, and remove this one.")
+    if not may_widen and old.shadow and not duty.shadow:
+        raise UsageError(f"To take it out of shadow, run: remit shadow remove --duty {old.name}")
     if not may_widen and (duty.within(old) != duty or duty.allow):
         raise UsageError("A duty that has `allow:`, or a larger budget or another workspace, needs `remit duty edit`.")
     version = register.file_version(services.store, text.encode())
@@ -84,7 +86,8 @@ def _decide(services: Services, ledger: Transaction, entry: Entry, content: byte
     if not entry.is_active:
         ledger.append(stream(entry.id), None, [Held(cause=entry.state.held)])
     if edited.within(old) != edited:
-        text = f"{old.name} has taken in your edit, but no new name, workspace, tool or larger budget. {accept}"
+        but = "stays in shadow" if old.shadow > edited.shadow else "no new name, workspace, tool or larger budget"
+        text = f"{old.name} has taken in your edit, but {but}. {accept}"
         _tell(services, ledger, entry, version, text)
 
 

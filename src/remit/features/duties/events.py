@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from remit.features.duties.duty import Duty
+from remit.kernel.gate import shadow
 from remit.kernel.ledger.events import Event, Place, Row, Rows
 from remit.kernel.task.events import Text
 from remit.kernel.values import Value
@@ -28,6 +29,8 @@ class Outcome(StrEnum):
     DONE = "done"
     FAILED = "failed"
     REMINDED = "reminded"
+    SHADOWED = "in shadow"
+    """The run came to its end, and what it would have done was recorded."""
 
 
 def stream(duty: str) -> str:
@@ -160,6 +163,8 @@ class Receipt(Event):
     def project(self, rows: Rows, place: Place) -> None:
         if (row := rows.row(VIEW, place.owner)) is None:
             return
+        if self.outcome is Outcome.SHADOWED:
+            shadow.open_case(rows, place, self.task)
         data = {"due": self.due, "looked": place.at, "outcome": self.outcome, "task": ""}
         data["failures"] = row.data["failures"] + 1 if self.outcome is Outcome.FAILED else 0
         if not self.task:

@@ -32,6 +32,7 @@ def describe(store: Store, entry: Entry) -> Json:
         "name": duty.name,
         "status": status,
         "reason": held,
+        "shadow": duty.is_in_shadow,
         "schedule": duty.schedule.written,
         "next": local_time(state.due) if state.due is not None and not held else None,
         "last": state.outcome or None,

@@ -16,7 +16,7 @@ from remit.adapters.durations import parse_duration
 from remit.adapters.frontmatter import Document, Lines, Words, parse_document
 from remit.adapters.settings import Section
 from remit.adapters.web.address import web_url
-from remit.features.duties.duty import SPEND_CAP, Duty, Notify, Schedule, Watch
+from remit.features.duties.duty import NO_SHADOW, SPEND_CAP, Duty, Notify, Schedule, Watch
 from remit.features.duties.schedule import next_slot, zone_of
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.values import Json
@@ -72,6 +72,7 @@ class Front(Section):
     spend_cap: Dollars = SPEND_CAP
     notify: Annotated[Notify, BeforeValidator(_notify)] | None = None
     reminder: bool = False
+    shadow: bool = False
 
 
 def parse_duty(text: str, source: str, folder: Path, now: float) -> Duty:
@@ -87,6 +88,8 @@ def parse_duty(text: str, source: str, folder: Path, now: float) -> Duty:
         raise document.error(document.body_line, problem)
     if front.reminder and front.watch:
         raise document.error("watch", "A reminder watches nothing. Remove `watch:` or `reminder:`.")
+    if front.shadow and (front.reminder or front.meet):
+        raise document.error("shadow", NO_SHADOW)
     workspace = _at(document, "workspace", partial(_workspace, folder), front.workspace)
     watch = tuple(_at(document, "watch", partial(_watch, workspace), each) for each in front.watch if each)
     is_asked_for = front.reminder or not (watch or schedule.every)
@@ -100,7 +103,7 @@ def parse_duty(text: str, source: str, folder: Path, now: float) -> Duty:
         checks=(*front.checks, *front.check),
         notify=front.notify or ("always" if is_asked_for else "auto"),
         text=text,
-        **front.model_dump(include={"allow", "meet", "max_steps", "max_cost", "spend_cap", "reminder"}),
+        **front.model_dump(include={"allow", "meet", "max_steps", "max_cost", "spend_cap", "reminder", "shadow"}),
     )
 
 

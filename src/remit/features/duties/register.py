@@ -6,8 +6,8 @@ from remit.adapters.frontmatter import LARGEST, decode, parse_document
 from remit.adapters.launch import new_task
 from remit.adapters.services import Services
 from remit.features.duties import graph, hooks, records
-from remit.features.duties.duty import Duty
-from remit.features.duties.events import Held, Pinned, Removed, Resumed, stream
+from remit.features.duties.duty import NO_SHADOW, Duty
+from remit.features.duties.events import EditRefused, Held, Pinned, Removed, Resumed, stream
 from remit.features.duties.records import Entry
 from remit.features.duties.schedule import next_slot
 from remit.kernel.errors import RemitError, UsageError
@@ -63,15 +63,22 @@ def add(services: Services, duty: Duty, author: Label = OWNER, *, version: str =
     return records.find(services.store, duty.name)
 
 
-def pin(services: Services, ledger: Transaction, duty: Duty, author: Label, version: str) -> None:
+def pin(
+    services: Services, ledger: Transaction, duty: Duty, author: Label, version: str, in_shadow: bool | None = None
+) -> None:
+    """`in_shadow` is the owner's command. Without one, the last that they gave still holds."""
     store, scrub = services.store, services.scrubber().scrub
     new_task(services, duty.workspace)  # It refuses a workspace that no task could have.
-    duty = duty.model_copy(update={"goal": scrub(duty.goal), "text": scrub(duty.text)})
     key = records.duty_id(store, duty.name)
+    before = records.entry_of(ledger, key)
+    kept = bool(before and before.duty.kept_in_shadow) if in_shadow is None else in_shadow
+    duty = duty.model_copy(update={"goal": scrub(duty.goal), "text": scrub(duty.text), "kept_in_shadow": kept})
+    if duty.is_in_shadow and (duty.reminder or duty.meet):
+        raise UsageError(NO_SHADOW)
     if duty.watch:
         graph.refuse_cycles({each.id: each.duty for each in records.entries(ledger)} | {key: duty})
-    edition = store.keyed(duty.model_dump_json(exclude={"text", "file"}).encode())[:16]
-    before = records.entry_of(ledger, key)
+    terms = duty.model_dump_json(exclude={"text", "file", "shadow", "kept_in_shadow"})
+    edition = store.keyed((terms + " in shadow" * duty.is_in_shadow).encode())[:16]
     waits = duty.keeps_time or bool(duty.schedule.cron)
     # An edit that is taken in just after a slot must not lose that slot.
     if before and before.is_active and (before.edition == edition or (waits and before.duty.schedule == duty.schedule)):
@@ -81,6 +88,21 @@ def pin(services: Services, ledger: Transaction, duty: Duty, author: Label, vers
         due = None if before and before.duty.schedule == duty.schedule and before.state.due is None else due
     pinned = Pinned(label=author, parents=author.sources, edition=edition, file_version=version, due=due, body=duty)
     ledger.append(stream(key), None, [pinned])
+
+
+def set_shadow(services: Services, name: str, *, on: bool) -> Entry:
+    """Either way it counts as an edit, so the duty looks afresh. A run that is under way ends as it began."""
+    found = records.find(services.store, name)
+    with services.store.transaction() as ledger:
+        entry = records.entry_of(ledger, found.id) or found
+        duty = entry.duty.model_copy(update={"shadow": entry.duty.shadow and on})
+        pin(services, ledger, duty, entry.author, entry.state.file_version, in_shadow=on)
+        # Pinning would otherwise resume the duty, and trust its file again.
+        if entry.state.tampered:
+            ledger.append(stream(entry.id), None, [EditRefused(file_version=entry.state.file_version, tampered=True)])
+        if not entry.is_active:
+            ledger.append(stream(entry.id), None, [Held(cause=entry.state.held)])
+    return records.find(services.store, found.duty.name)
 
 
 def pause(services: Services, name: str) -> Entry:

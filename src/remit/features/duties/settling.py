@@ -105,10 +105,11 @@ def _receipt(store: Store, entry: Entry, run: TaskState) -> Receipt:
     woke, usage, is_done = recorded.event, result.usage, run.status is Status.DONE
     assert isinstance(woke, Woke)
     problem = "" if is_done else str(result.stop) if is_restricted(run.field.label) else result.reason[:500]
+    ended_well = Outcome.SHADOWED if run.started.shadow else Outcome.DONE
     return Receipt(
         label=UNTRUSTED,
         parents=(recorded.place.id, f"{run.id}.{run.version}"),
-        outcome=Outcome.DONE if is_done else Outcome.FAILED,
+        outcome=ended_well if is_done else Outcome.FAILED,
         slot=woke.slot,
         missed=woke.missed,
         task=run.id,
@@ -130,7 +131,10 @@ def _sight_after(services: Services, entry: Entry, run: TaskState) -> tuple[Sigh
     earlier = records.written_by(store, [entry]).get(entry.id, ())
     fresh = (each.path for each in own if _version(each.after) and storable(each.path) == each.path)
     written = tuple(dict.fromkeys([*fresh, *earlier]))[:MOST_WRITTEN]
-    if duty.outputs or written:
+    if run.started.shadow:
+        # It made nothing, so the duties below see what they saw before.
+        made = records.sight_at(store, entry.state.sighted).made
+    elif duty.outputs or written:
         made = files.look_at_outputs(services, duty.workspace, duty.outputs, written)
     elif _NOTHING.fullmatch(run.answer):
         made = records.sight_at(store, entry.state.sighted).made
@@ -167,7 +171,7 @@ def _advance(store: Store, ledger: Transaction, entry: Entry, sight: Sight, writ
 
 def _report(store: Store, ledger: Transaction, entry: Entry, run: TaskState, receipt: Receipt) -> None:
     duty = entry.duty
-    if duty.notify == "never" or _NOTHING.fullmatch(run.answer):
+    if duty.notify == "never" or run.started.shadow or _NOTHING.fullmatch(run.answer):
         return
     why = f"The duty {duty.name} ran, woken by {receipt.body.woke if receipt.body else ''}."
     label = run.field.label.model_copy(update={"sources": (run.last_reply,)})

@@ -57,7 +57,8 @@ def prepare(services: Services, entry: Entry, before: Snapshot, after: Snapshot,
     )
     left = duty.spend_cap - entry.state.spent_by(services.store.now())
     limits = started.limits.model_copy(update={"money": min(started.limits.money, left)})
-    return started.model_copy(update={"origin": ORIGIN, "uses_grants": False, "limits": limits})
+    narrowed = {"origin": ORIGIN, "uses_grants": False, "limits": limits, "shadow": duty.is_in_shadow}
+    return started.model_copy(update=narrowed)
 
 
 def wake(services: Services, ledger: Transaction, entry: Entry, started: Started, seen: Snapshot, why: str) -> str:
@@ -95,6 +96,8 @@ def _last_receipt(store: Store, entry: Entry) -> str:
     if not entry.state.last_task:
         return ""
     last = load(store, entry.state.last_task, alone=True)
+    if last.started.shadow and not entry.duty.is_in_shadow:
+        return "The last run was in shadow: nothing that it proposed was done, and the owner was told nothing."
     said = "" if is_restricted(last.field.label) else " ".join(filter(None, [last.detail, last.answer]))
     row = store.row("tasks", last.id)
     when = f" of {local_time(row.data['at'])}" if row else ""

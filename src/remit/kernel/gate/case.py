@@ -63,6 +63,10 @@ class Case:
     retry: bool = False
     """It was prepared before a crash, and is safe to run again."""
     dry_run: bool = False
+    shadowed: bool = False
+    """It is to be recorded, and never run."""
+    in_shadow_run: bool = False
+    """Its whole task is in shadow, so even a read is recorded where it would have to ask the owner."""
 
     @property
     def risk(self) -> Risk:

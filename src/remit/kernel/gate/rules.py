@@ -20,7 +20,7 @@ _REASONS_SHOWN = 8
 
 def decide(case: Case, policy: Policy) -> Verdict:
     try:
-        return _decide(case, policy)
+        return _in_shadow(case, _decide(case, policy))
     except Exception as error:  # noqa: BLE001 - a gate that fails must fail shut
         return gate_error(error)
 
@@ -62,6 +62,20 @@ def _decide(case: Case, policy: Policy) -> Verdict:
     if holds and not case.approved:
         return Verdict(Decision.NEEDS_APPROVAL, holds[0][0], reason, traces)
     return _deferral(case) or _as_changed(case, _permission(case, traces, derived))
+
+
+def _in_shadow(case: Case, verdict: Verdict) -> Verdict:
+    """The new verdict names no grant or approval, so there is nothing for it to spend."""
+    asks = verdict.decision is Decision.NEEDS_APPROVAL
+    if not (case.shadowed or (case.in_shadow_run and asks)):
+        return verdict
+    if verdict.decision is Decision.REJECTED:
+        return replace(verdict, would=verdict)
+    if verdict.rule in (Rule.PAUSE, Rule.READ_FIRST, Rule.DRY_RUN):
+        return verdict
+    would = f"It would have needed approval: {verdict.reason}" if asks else "It would have run."
+    reason = f"In shadow: recorded, not run. {would}"
+    return Verdict(Decision.REWRITTEN, Rule.SHADOW, reason, verdict.traces, verdict.arguments, would=verdict)
 
 
 def _permits(policy: Policy, case: Case, action: Literal["cover", "derive"]) -> bool:

@@ -39,6 +39,7 @@ class Rule(StrEnum):
     TURN = "take turns"
     RATE = "rate"
     DRY_RUN = "dry run"
+    SHADOW = "shadow"
     CLASS = "risk class"
     APPROVAL = "approval"
     GRANT = "grant"
@@ -60,10 +61,12 @@ class Verdict:
     """Running it spends the approval for its payload."""
     wait: float = 0.0
     """Seconds until a deferred request is tried again."""
+    would: "Verdict | None" = None
+    """For a call in shadow, the verdict that it would have had otherwise."""
 
     @property
     def runs(self) -> bool:
-        return self.decision.lets_run and self.rule is not Rule.DRY_RUN
+        return self.decision.lets_run and self.rule not in (Rule.DRY_RUN, Rule.SHADOW)
 
     @property
     def waits(self) -> bool:

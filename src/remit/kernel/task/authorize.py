@@ -26,6 +26,7 @@ _CUT_OFF = (
     "Your reply was cut off at the output limit (length), so this call is incomplete and did not run. "
     "Send less at a time, such as a long file in parts."
 )
+_IN_SHADOW = "Do not try it again, or by another route. Carry on, and say what you would have done, not that you did."
 
 
 async def authorize(task: Running, only: Request | None = None) -> list[Ruled]:
@@ -126,17 +127,19 @@ def _close(task: Running, ruled: Ruled) -> None:
 def _telling(ruled: Ruled) -> tuple[Outcome, str]:
     """What the model is told in place of a result. Only a proxy is told of a wait, since it cannot be kept waiting."""
     reason, approval = ruled.verdict.reason, ruled.approval
+    earlier = " An earlier attempt was cut short, and may have happened." if ruled.request.prepared else ""
     match ruled.verdict.decision:
         case Decision.NEEDS_EVIDENCE:
             return Outcome.INVALID, f"Refused: {reason}"
         case Decision.REJECTED:
-            earlier = " An earlier attempt was cut short, and may have happened." if ruled.request.prepared else ""
             return Outcome.REFUSED, f"Rejected, not run: {reason}{earlier}"
         case Decision.DEFERRED:
             return Outcome.REFUSED, f"Held, not run: {reason}"
         case Decision.NEEDS_APPROVAL:
             cure = f"It needs approval {approval}: after `remit approve {approval}`, send the same call again."
             return Outcome.REFUSED, f"Held, not run: {reason} {cure}"
+        case _ if ruled.verdict.rule is Rule.SHADOW:
+            return Outcome.SHADOWED, f"{reason}{earlier} {_IN_SHADOW}"
         case _:
             return Outcome.SHADOWED, f"{reason} Carry on as if it had succeeded."
 

@@ -1,5 +1,6 @@
 """Conclude: the model's "done" is a claim. Checks decide, and a failure gets a bounded repair."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from remit.kernel.field import closure
@@ -64,5 +65,6 @@ def _record(task: Running, results: list[Check], claim: str, seconds: float) -> 
     if results or task.state.checks:
         body = Checks(results=tuple(results))
         label, parents = task.field.label.join(found_label(task.store, task.state)), (claim,) if claim else ()
-        task.record(Checked(label=label, parents=parents, failed=len(failed), seconds=round(seconds, 3), body=body))
+        found = Counter[str](each.status for each in results)
+        task.record(Checked(label=label, parents=parents, seconds=round(seconds, 3), body=body, **found))
     return failed

@@ -8,6 +8,8 @@ from remit.kernel.field.budgets import Limits
 from remit.kernel.field.items import Kind
 from remit.kernel.field.plan import Plan, Shown
 from remit.kernel.field.witnesses import Claims
+from remit.kernel.gate import shadow
+from remit.kernel.gate.leeway import Leeway
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.gate.policy import Question
 from remit.kernel.gate.provenance import Trace
@@ -73,6 +75,8 @@ class Started(Event):
     uses_grants: bool = True
     proxy: bool = False
     """Another agent proposes its calls. A held call is answered at once, and may be sent again once approved."""
+    shadow: bool = False
+    """It and its children only read. Whatever else they propose is recorded, and not run."""
     body: Setup | None = None
 
     def project(self, rows: Rows, place: Place) -> None:
@@ -164,6 +168,8 @@ class Replied(Event):
     seconds: float = 0.0
     calls: int = 0
     cut_off: bool = False
+    model: str = ""
+    """The model that answered. It is empty where Remit itself proposed the calls."""
     body: Proposal | None = None
 
 
@@ -173,6 +179,8 @@ class Consulted(Event):
     kind = "task.consulted"
     purpose: str
     usage: Usage
+    model: str = ""
+    seconds: float = 0.0
 
 
 class RemitDerived(Event):
@@ -199,7 +207,16 @@ class Decided(Event):
     decision: Decision = Decision.APPROVED
     rule: Rule = Rule.CLASS
     approval: str = ""
+    would: Decision | None = None
+    """For a call in shadow, the decision that it would have had otherwise, and by which rule."""
+    would_rule: Rule | None = None
+    leeway: Leeway | None = None
+    """None where the policy had no say: the call was malformed, or the gate failed."""
     body: Grounds | None = None
+
+    def project(self, rows: Rows, place: Place) -> None:
+        if self.would:
+            shadow.open_case(rows, place, place.owner)
 
 
 class Prepared(Event):
@@ -322,5 +339,8 @@ class Checks(Value):
 class Checked(Event):
     kind = "task.checked"
     failed: int = 0
+    verified: int = 0
+    claimed: int = 0
+    open: int = 0
     seconds: float = 0.0
     body: Checks | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import anyio
 
 from remit.kernel.errors import RemitError
-from remit.kernel.gate import approvals, flow, grants
+from remit.kernel.gate import approvals, flow, grants, shadow
 from remit.kernel.gate.approvals import Resolved, Standing
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.intake import Returned, own_observation
@@ -67,6 +67,7 @@ def _prepare(task: Running, ledger: Transaction, permit: Ruled) -> bool:
     live = grants.live_grants(ledger, now, permit.case.manifest.name, spent_grants) if verdict.grants else []
     if (
         (permit.case.is_effect and grants.is_paused(ledger))
+        or shadow.covers_tool(ledger, permit.case)
         or not {each.id for each in live}.issuperset(verdict.grants)
         or (unspent and not _is_approved(ledger, approval, now))
     ):

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import cache
 
 from remit.kernel.field import budgets
-from remit.kernel.gate import grants
+from remit.kernel.gate import grants, shadow
 from remit.kernel.gate.approvals import Standing
 from remit.kernel.gate.case import Case, Narrowing, Refusal
 from remit.kernel.gate.manifest import Manifest, Risk
+from remit.kernel.ledger.store import Reader
 from remit.kernel.task import tree
 from remit.kernel.task.history import load
 from remit.kernel.task.running import Running
@@ -32,9 +33,16 @@ async def gather(task: Running, request: Request, tool: Tool, arguments: Json) -
         over_budget=short and f"The budget has no room for it: {budgets.describe(short, state.spent, state.limits)}.",
         rate_wait=_rate_wait(task, manifest),
         retry=request.prepared is not None,
-        dry_run=state.is_dry_run,
+        dry_run=bool(state.setup.original),
+        shadowed=is_shadowed(task.store, state, case),
+        in_shadow_run=state.started.shadow,
     )
     return _with_authority(task, request, case) if case.is_effect else case
+
+
+def is_shadowed(reader: Reader, state: TaskState, case: Case) -> bool:
+    is_more_than_a_read = case.risk >= Risk.R2 or case.manifest.name == "ask_owner"
+    return (state.started.shadow and is_more_than_a_read) or shadow.covers_tool(reader, case)
 
 
 def short_dimension(state: TaskState, request: Request, risk: Risk) -> str:

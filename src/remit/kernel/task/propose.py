@@ -1,5 +1,7 @@
 """Propose: compile a context from the field, ask the model, and record its reply under the label of all it has seen."""
 
+from dataclasses import replace
+
 import anyio.lowlevel
 
 from remit.kernel.field import closure
@@ -49,7 +51,8 @@ async def propose(task: Running) -> None:
     except ModelError as error:
         task.move(Status.FAILED, Reason.ERROR, str(error))
     else:
-        record_reply(task, reply, context.cost, task.store.now() - started)
+        named = replace(reply, model=reply.model or task.ports.model.name)
+        record_reply(task, named, context.cost, task.store.now() - started)
         oversee.after_step(task, reply)
 
 
@@ -70,6 +73,7 @@ def record_reply(task: Running, reply: Reply, estimate: int = 0, seconds: float 
         seconds=round(seconds, 3),
         calls=len(calls),
         cut_off=reply.cut_off,
+        model=reply.model,
         body=Proposal(text=clean(reply.text), calls=calls, opaque=clean(reply.opaque), model=reply.model),
     )
     task.record(replied)

@@ -23,14 +23,14 @@ async def derive_remit(task: Running) -> None:
         and task.ports.policy.rule(Question("derive", name, Risk.R3, tool.manifest.destroys)).outcome == "permit"
     }
     chosen: list[str] = []
-    if words and candidates and _serves_the_owner(task):
+    if words and candidates and serves_the_owner(task):
         listed = "\n".join(f"- {name}: {one_line(each.description, 200)}" for name, each in candidates.items())
         question = f"Tools:\n{listed}\n\nThe owner's words:\n{words}"
         chosen = _names_in(await task.consult("remit", task.ports.remit_prompt, question, Sensitivity.PRIVATE))
     task.record(RemitDerived(tools=tuple(name for name in candidates if name in chosen)))
 
 
-def _serves_the_owner(task: Running) -> bool:
+def serves_the_owner(task: Running) -> bool:
     """A task that a feature started by itself, and all below it, have the remit that they were given and no more."""
     root = task.store.row("tasks", tree.root(task.store, task.id))
     return root is not None and root.data["origin"] == "owner"

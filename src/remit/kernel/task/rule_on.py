@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 from remit.kernel.gate import approvals, flow, refusals, rules
 from remit.kernel.gate.case import Case
+from remit.kernel.gate.leeway import leeway_of
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.gate.verdicts import Decision, Rule, Verdict
 from remit.kernel.ledger.store import Conflict, LeaseLost
 from remit.kernel.task import hold
 from remit.kernel.task.events import Decided, Grounds
 from remit.kernel.task.gather import gather
-from remit.kernel.task.remit import derive_remit
+from remit.kernel.task.remit import derive_remit, serves_the_owner
 from remit.kernel.task.running import Running
 from remit.kernel.task.state import Request
 from remit.kernel.tools import Tool
@@ -46,11 +47,11 @@ async def _judge(task: Running, request: Request, tool: Tool, arguments: Json) -
     try:
         case = await gather(task, request, tool, arguments)
         verdict = rules.decide(case, policy)
-        if _lacks_remit(task, case, verdict):
+        if _lacks_remit(task, case, verdict.would or verdict):
             await derive_remit(task)
             case = replace(case, derived=task.state.derived or ())
             verdict = rules.decide(case, policy)
-        if verdict.decision is Decision.NEEDS_APPROVAL or hold.awaited(request):
+        if (verdict.would or verdict).decision is Decision.NEEDS_APPROVAL or hold.awaited(request):
             case = hold.with_answer(task, request, case)
             verdict = rules.decide(case, policy)
     except (LeaseLost, Conflict):
@@ -79,6 +80,7 @@ def _record(task: Running, request: Request, case: Case, verdict: Verdict) -> st
         *(f"{grant}.1" for grant in verdict.grants),
         *(each.event for each in verdict.traces if each.event),
     ]
+    may_derive = case.risk is Risk.R3 and serves_the_owner(task)
     decided = Decided(
         parents=tuple(dict.fromkeys(parents)),
         request=request.id,
@@ -87,6 +89,9 @@ def _record(task: Running, request: Request, case: Case, verdict: Verdict) -> st
         decision=verdict.decision,
         rule=verdict.rule,
         approval=approval,
+        would=verdict.would.decision if verdict.would else None,
+        would_rule=verdict.would.rule if verdict.would else None,
+        leeway=leeway_of(case, verdict, task.ports.policy, may_derive, task.state.derived is not None),
         body=_grounds(task, case, verdict),
     )
     task.record(decided)

@@ -105,11 +105,13 @@ class Running:
             return ""
         self.commit()
         prompt = Prompt((Message("system", instruction), Message("user", self.ports.scrubber().scrub(text))))
+        started = self.store.now()
         try:
             reply = await model.reply(prompt)
         except ModelError:
             return ""
-        self.record(Consulted(purpose=purpose, usage=usage_of(reply, tokens.count_messages(prompt.messages))))
+        usage, seconds = usage_of(reply, tokens.count_messages(prompt.messages)), round(self.store.now() - started, 3)
+        self.record(Consulted(purpose=purpose, usage=usage, model=reply.model or model.name, seconds=seconds))
         return "" if reply.cut_off else self.ports.scrubber().scrub(reply.text)
 
 

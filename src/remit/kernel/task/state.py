@@ -102,7 +102,8 @@ class TaskState:
 
     @property
     def is_dry_run(self) -> bool:
-        return bool(self.setup.original)
+        """It works on a copy, or in shadow. Either way, nothing that it does or learns is kept as real."""
+        return bool(self.setup.original) or self.started.shadow
 
     @property
     def seconds_left(self) -> float:

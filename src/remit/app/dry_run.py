@@ -32,7 +32,8 @@ async def on_a_copy(services: Services, started: Started) -> Started:
 async def with_diff(services: Services, state: TaskState, result: TaskResult) -> TaskResult:
     """The copy is deleted once the task has ended."""
     copy = Path(state.setup.workspace)
-    if not copy.exists():
+    # A run in shadow has no copy: its workspace is the owner's own.
+    if not (state.setup.original and copy.exists()):
         return result
     diff = await run_sync(shadow.diff, Path(state.setup.original), copy, services.rules)
     if has_ended(state.status, state.reason):

@@ -1,0 +1,38 @@
+"""One switch for the doors over the two things that can be in shadow, which belong to two features."""
+
+from remit.adapters.services import Services
+from remit.features import shadow
+from remit.features.duties import records, register
+from remit.kernel.gate.flow import is_allowed
+from remit.kernel.gate.shadow import shadowed_tools
+from remit.kernel.ledger.store import Store
+from remit.kernel.values import Json
+
+
+def in_shadow(store: Store) -> dict[str, list[str]]:
+    duties = [each.duty.name for each in records.entries(store) if each.duty.is_in_shadow]
+    return {"tools": shadowed_tools(store), "duties": duties}
+
+
+def switch(services: Services, tool: str | None, duty: str | None, *, on: bool) -> Json:
+    """The notes say where the switch does less than the owner may think."""
+    name, notes = _duty(services, duty, on) if duty is not None else _tool(services.store, tool or "", on)
+    return {"kind": "tool" if duty is None else "duty", "name": name, "shadow": on, "notes": notes}
+
+
+def _tool(store: Store, given: str, on: bool) -> tuple[str, list[str]]:
+    tool = shadow.switch(store, given, on=on)
+    if on:
+        is_known = any(is_allowed(row.key, [tool]) for row in store.rows("tools"))
+        return tool, [] if is_known else ["No tool of that name has run here yet, so check its spelling."]
+    return tool, [f"{each} still covers it." for each in shadowed_tools(store) if is_allowed(tool, [each])]
+
+
+def _duty(services: Services, given: str, on: bool) -> tuple[str, list[str]]:
+    was = records.find(services.store, given).duty
+    entry, notes = register.set_shadow(services, given, on=on), []
+    if on and entry.state.task and not was.is_in_shadow:
+        notes.append(f"A real run is under way. To end it: remit cancel {entry.state.task}")
+    if was.shadow and not on:
+        notes.append("Its text still says `shadow: true`. Take that out, or the next edit puts it back in shadow.")
+    return entry.duty.name, notes

@@ -1,0 +1,100 @@
+"""`remit shadow`: try a tool or a duty with no effect, and say whether what it would have done was right."""
+
+import json
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from remit.doors.cli import output
+from remit.doors.cli.output import AsJson
+from remit.kernel.errors import UsageError
+
+commands = typer.Typer()
+shadow = typer.Typer(help="Record what a tool or a duty would do, with no effect.", no_args_is_help=True)
+commands.add_typer(shadow, name="shadow")
+
+Tool = Annotated[str | None, typer.Argument(help="A tool's name. A trailing * matches any ending.", metavar="[TOOL]")]
+Duty = Annotated[str | None, typer.Option(help="A duty, in place of a tool.", metavar="NAME")]
+
+
+class Mark(StrEnum):
+    RIGHT = "right"
+    WRONG = "wrong"
+
+
+@shadow.command()
+def add(tool: Tool = None, duty: Duty = None, as_json: AsJson = False) -> None:
+    """Put a tool or a duty in shadow: its calls are ruled on and recorded, and never run."""
+    _switch(tool, duty, as_json, on=True)
+
+
+@shadow.command()
+def remove(tool: Tool = None, duty: Duty = None, as_json: AsJson = False) -> None:
+    """Take a tool or a duty out of shadow. Nothing that was recorded is run."""
+    _switch(tool, duty, as_json, on=False)
+
+
+@shadow.command()
+def status(as_json: AsJson = False) -> None:
+    """Show which tools and duties are in shadow."""
+    from remit.app import Assistant
+    from remit.app.shadowing import in_shadow
+
+    with Assistant() as assistant:
+        found = in_shadow(assistant.services.store)
+    lines = [f"{kind.capitalize()}: {', '.join(names)}" for kind, names in found.items() if names]
+    output.show(as_json, found, "\n".join(lines) or "Nothing is in shadow. Try: remit shadow add TOOL")
+
+
+@shadow.command("list")
+def list_cases(
+    unmarked: Annotated[bool, typer.Option("--unmarked", help="Only those that wait for your mark.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many of the latest.", metavar="N")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List what would have been done, newest first, each with the verdict that the gate would have given."""
+    from remit.app import Assistant
+    from remit.features.shadow import cases
+
+    with Assistant() as assistant:
+        rows = cases(assistant.services.store, "unmarked" if unmarked else None, limit)
+    nothing = "Nothing waits for your mark." if unmarked else "Nothing has been recorded in shadow."
+    output.show(as_json, rows, "\n".join(map(_told, rows)) or nothing)
+
+
+@shadow.command()
+def mark(
+    given: Annotated[list[str], typer.Argument(help="A case's id, or a task's for all of its cases.", metavar="ID...")],
+    judged: Annotated[Mark, typer.Argument(case_sensitive=False, metavar="right|wrong")],
+    as_json: AsJson = False,
+) -> None:
+    """Say whether what would have been done was right. Marking it again replaces the mark."""
+    from remit.app import Assistant
+    from remit.features import shadow
+
+    with Assistant() as assistant:
+        marked = shadow.mark(assistant.services.store, given, right=judged is Mark.RIGHT)
+    output.show(as_json, {"cases": marked, "mark": judged}, f"Marked {judged}: {', '.join(marked)}")
+
+
+def _switch(tool: str | None, duty: str | None, as_json: bool, *, on: bool) -> None:
+    from remit.app import Assistant
+    from remit.app.shadowing import switch
+
+    if (tool is None) == (duty is None):
+        raise UsageError("Name one tool, or one duty with --duty NAME.")
+    with Assistant() as assistant:
+        done = switch(assistant.services, tool, duty, on=on)
+    said = f"{done['name']} is {'in' if on else 'out of'} shadow."
+    output.show(as_json, done, "\n".join([said, *done["notes"]]))
+
+
+def _told(case: dict[str, Any]) -> str:
+    heading = "  ".join(filter(None, [case["id"], case["at"], case["duty"] and f"duty {case['duty']}", case["mark"]]))
+    if case["tool"] is None:
+        lines = [f"Would have answered: {case['summary']}"]
+    else:
+        call = f"{case['tool']} {json.dumps(case['arguments'], ensure_ascii=False)}"
+        lines = [call, f"Verdict: {case['verdict']} ({case['risk']}, {case['rule']}). {case['reason']}"]
+    return heading + "".join("\n  | " + output.visible(line).replace("\n", "\n  | ") for line in lines)

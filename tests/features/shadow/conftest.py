@@ -1,0 +1,4 @@
+from tests.support.console import serve
+from tests.support.duties import desk
+
+__all__ = ["desk", "serve"]
