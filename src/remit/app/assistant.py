@@ -1,6 +1,5 @@
 """The library's front door. Every other door is a thin layer over it, and whoever holds it acts as the owner."""
 
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import TracebackType
@@ -12,7 +11,7 @@ from remit.adapters.runner import Runner
 from remit.adapters.services import Services
 from remit.adapters.settings import find_home, load_settings
 from remit.adapters.store.sql import open_store
-from remit.app import shadow
+from remit.app.dry_run import on_a_copy, with_diff
 from remit.app.undo import UndoResult, undo_task
 from remit.app.wiring import Wiring
 from remit.kernel.gate import approvals
@@ -44,14 +43,14 @@ class Assistant:
         on_text: Callable[[str], None] | None = None,
         on_notice: Callable[[str], None] | None = None,
         on_event: Callable[[TaskState, Event], None] | None = None,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] | None = None,
         **settings: Any,
     ) -> None:
         """Further keyword arguments are settings, which beat the variables and the file."""
         folder, notify = find_home(home), on_notice or (lambda text: None)
         name, given = (model, None) if model is None or isinstance(model, str) else (model.name, model)
         loaded = load_settings(folder, {"model": name, **settings})
-        self.services = Services(folder, loaded, open_store(folder, clock=clock), notify)
+        self.services = Services(folder, loaded, open_store(folder, clock=clock, settings=loaded), notify)
         self.wiring = Wiring(self.services, given, tools, on_event, on_text)
         self._store = self.services.store
         self._runner = self.services.runner = Runner(self._store, self.wiring.ports_for, notify)
@@ -90,7 +89,7 @@ class Assistant:
         if self.wiring.model is None and started.body and not detach:
             self.services.model_for(started.body)
         return await self.begin(
-            await shadow.on_a_copy(self.services, started) if dry_run else started, request, OWNER, detach
+            await on_a_copy(self.services, started) if dry_run else started, request, OWNER, detach
         )
 
     async def begin(self, started: Started, request: str, label: Label, detach: bool = False) -> TaskResult:
@@ -186,4 +185,4 @@ class Assistant:
 
     async def _report(self, state: TaskState) -> TaskResult:
         result = result_of(self._store, state)
-        return await shadow.with_diff(self.services, state, result) if state.is_dry_run else result
+        return await with_diff(self.services, state, result) if state.is_dry_run else result
