@@ -4,22 +4,26 @@ import pytest
 
 from remit import Assistant
 from remit.features import memory
+from remit.kernel.tools import Call
 from remit.testing import ScriptedModel
 from tests.support.memory import files_with, forget, found
 
 pytestmark = pytest.mark.anyio
 
 
-async def test_what_one_machine_forgets_leaves_the_other_too(database_url, open_assistant, home, tmp_path, monkeypatch):
+async def test_what_one_machine_forgets_leaves_the_other_too(
+    database_url, open_assistant, home, workspace, tmp_path, monkeypatch
+):
     monkeypatch.setenv("REMIT_DATABASE_URL", database_url)
     here = open_assistant()
     fact = memory.remember(here.services, "The safe is behind the zeppelin poster")
     monkeypatch.setenv("REMIT_KEY_FILE", str(home / "key"))
     with Assistant(tmp_path / "there", model=ScriptedModel()) as there:
         assert found(there, "where is the safe") == ["The safe is behind the zeppelin poster"]
-        snapshot = there.services.home / "journal" / "snapshots" / "workspace.db"
-        snapshot.parent.mkdir(parents=True)
-        snapshot.touch()
+        workspace.joinpath("todo.txt").write_text("Dust the zeppelin poster")
+        async with there.services.journal.track(Call("t_1", "r_1", {}, str(workspace))):
+            pass
+        (snapshot,) = there.services.home.glob("journal/snapshots/*.db")
 
         account = forget(here, fact)
         assert "write-ahead log" in str(account)
