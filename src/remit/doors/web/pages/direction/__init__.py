@@ -3,9 +3,10 @@
 from fastapi import APIRouter, Request, Response
 
 from remit.doors.web.frame import render
-from remit.doors.web.pages.direction.plot import plot
+from remit.doors.web.plot import Line, line
 from remit.doors.web.site import Entry, Here, Page
 from remit.features.direction import cache
+from remit.features.direction.trend import Values, moves
 
 router = APIRouter()
 page = Page(router, (Entry("Direction", "/direction", 45),))
@@ -13,4 +14,8 @@ page = Page(router, (Entry("Direction", "/direction", 45),))
 
 @router.get("/direction")
 def show(request: Request, site: Here) -> Response:
-    return render(request, "direction/drift.html", reports=cache.reports(site.services.home), plot=plot)
+    return render(request, "direction/drift.html", reports=cache.reports(site.services.home), plot=_plot)
+
+
+def _plot(values: Values) -> Line:
+    return line(values, [place for place, _, _ in moves(values)])
