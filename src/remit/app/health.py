@@ -2,7 +2,11 @@
 
 import stat
 
+from anyio.to_thread import run_sync
+
+from remit.adapters.services import Services
 from remit.app.assistant import Assistant
+from remit.features import traces
 from remit.kernel.errors import RemitError
 from remit.kernel.gate.grants import is_paused
 from remit.kernel.model import Message, Prompt
@@ -23,6 +27,7 @@ async def examine(assistant: Assistant, probe: bool) -> list[Json]:
             is_shared and f"Others can open {services.home}. Run: chmod 700 {services.home}",
             "warning",
         ),
+        _store(services),
         _finding("ledger", f"{ledger.events:,} events verified", ledger.problem and ledger.problem.message),
         await _model(assistant, probe),
         _finding("policy", "valid", services.policy.problem()),
@@ -30,8 +35,29 @@ async def examine(assistant: Assistant, probe: bool) -> list[Json]:
             "sandbox", "commands run confined", no_sandbox and f"{no_sandbox} Until then every command asks.", "warning"
         ),
         _finding("effects", "may run", is_paused(services.store) and "Paused. Run `remit unpause`.", "warning"),
+        await run_sync(_traces, services),
         *(_finding(name, "works", problem, "warning") for part in parts for name, problem in part.items()),
     ]
+
+
+def unopened(error: RemitError) -> list[Json]:
+    """All that can be said of a home whose database does not open."""
+    return [_finding("store", "", error)]
+
+
+def _store(services: Services) -> Json:
+    settings = services.store.database.durability()
+    found = f"{services.store.describe()} ({', '.join(f'{name} {value}' for name, value in settings.items())})"
+    off = " and ".join(name for name, value in settings.items() if value == "off")
+    risk = f"{found}. After a power cut, an effect could be forgotten and run twice. Turn {off} on."
+    return _finding("store", found, off and risk, "warning")
+
+
+def _traces(services: Services) -> Json:
+    try:
+        return _finding("traces", traces.standing(services), "")
+    except RemitError as error:
+        return _finding("traces", "", error, "warning")
 
 
 async def _model(assistant: Assistant, probe: bool) -> Json:

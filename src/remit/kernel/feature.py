@@ -9,6 +9,7 @@ from remit.kernel.field.items import Kind
 from remit.kernel.gate.case import Narrowing
 from remit.kernel.gate.manifest import Manifest
 from remit.kernel.labels import SYSTEM, Label
+from remit.kernel.ledger.events import Event
 from remit.kernel.task.events import Check
 from remit.kernel.task.state import TaskState
 from remit.kernel.tools import Assessment, Tool
@@ -44,6 +45,8 @@ class Feature:
     restriction: Callable[["Running", Manifest, Json, Assessment], Narrowing | None] | None = None
     reaction: Callable[["Running"], Awaitable[None]] | None = None
     """Runs once a task has ended. It cannot change how the task ended."""
+    onlooker: Callable[["Running"], Callable[[Event], None]] | None = None
+    """Asked as each run of a task begins. What it gives is shown each event as that is recorded, and must not wait."""
     tick: Callable[[], Awaitable[None]] | None = None
     """Runs every few seconds in a long-lived process, perhaps in several at once. It should cost nothing when idle."""
     channels: Callable[[], Sequence[Channel]] | None = None

@@ -78,6 +78,9 @@ class Database(Queries, Protocol):
     def describe(self) -> str:
         """Its kind, version and place, with no password."""
 
+    def durability(self) -> dict[str, str]:
+        """The settings on which a commit's outliving a power cut depends, as Remit's connections have them."""
+
     def reachable(self) -> bool:
         """Whether it answers now. Unlike the other calls, this does not wait for it."""
 

@@ -117,6 +117,10 @@ class Postgres:
     def describe(self) -> str:
         return f"PostgreSQL {self.server.query('SHOW server_version')[0][0].split()[0]} at {self.server.place}"
 
+    def durability(self) -> dict[str, str]:
+        names = ["fsync", "full_page_writes", "synchronous_commit"]
+        return dict(self.server.query("SELECT name, current_setting(name) FROM unnest(%s::text[]) name", [names]))
+
     def reachable(self) -> bool:
         return self.server.reachable()
 

@@ -99,6 +99,10 @@ class Sqlite:
     def describe(self) -> str:
         return f"SQLite {sqlite3.sqlite_version} at {self._path}"
 
+    def durability(self) -> dict[str, str]:
+        synchronous = ("off", "normal", "full", "extra")[self._query("PRAGMA synchronous")[0][0]]
+        return {"journal_mode": self._query("PRAGMA journal_mode")[0][0], "synchronous": synchronous}
+
     def reachable(self) -> bool:
         return self._path is None or self._path.exists()
 

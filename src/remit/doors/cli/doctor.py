@@ -17,13 +17,18 @@ def doctor(
     probe: Annotated[bool, typer.Option("--probe", help="Also send the model one short request.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the home, the model, the policy and the sandbox."""
+    """Check the home, the store, the model, the policy, the sandbox, workers, backups and traces."""
     import anyio
 
+    from remit.adapters.store.database import DatabaseFault
     from remit.app import Assistant
-    from remit.app.health import examine
+    from remit.app.health import examine, unopened
+    from remit.kernel.ledger.store import Unreachable
 
-    with Assistant(model=model, base_url=base_url) as assistant:
-        findings = anyio.run(examine, assistant, probe)
+    try:
+        with Assistant(model=model, base_url=base_url) as assistant:
+            findings = anyio.run(examine, assistant, probe)
+    except (Unreachable, DatabaseFault) as error:
+        findings = unopened(error)
     output.show_list(as_json, findings, ("id", "status", "detail"), "")
     raise typer.Exit(1 if any(each["status"] == "failed" for each in findings) else 0)

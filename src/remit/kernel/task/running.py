@@ -63,6 +63,7 @@ class Running:
         self.quick_tools: set[str] = set()
         """The tools whose last call in this run answered at once."""
         self._uncommitted: list[Event] = []
+        self._onlookers = [feature.onlooker(self) for feature in ports.features if feature.onlooker]
 
     @property
     def is_running(self) -> bool:
@@ -73,6 +74,8 @@ class Running:
         event_id = self.state.apply(event)
         if self.ports.on_event:
             self.ports.on_event(self.state, event)
+        for see in self._onlookers:
+            see(event)
         return event_id
 
     @contextmanager

@@ -1,0 +1,75 @@
+"""OpenTelemetry traces of tasks. They are off until a collector is named, and nothing more is imported until then."""
+
+import os
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from pydantic import HttpUrl
+
+from remit.adapters import extras
+from remit.adapters.services import Services
+from remit.adapters.settings import Section
+from remit.kernel.errors import RemitError
+from remit.kernel.feature import Feature
+from remit.kernel.ledger.events import Event
+from remit.kernel.task.running import Running
+
+if TYPE_CHECKING:
+    from remit.features.traces.sending import Sender
+
+_PATH = "/v1/traces"
+_STANDARD = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+_SWITCHES = {"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_EXPORTER": "none"}
+
+
+class TracesSettings(Section):
+    endpoint: HttpUrl | None = None
+
+
+def feature(services: Services) -> Feature:
+    if (url := _collector(services)) is None:
+        return Feature()
+    return Feature(onlooker=partial(_look_on, cache(partial(_open, url, services.notify))))
+
+
+def standing(services: Services) -> str:
+    """For `doctor`. It raises where traces are on and cannot be sent."""
+    if (url := _collector(services)) is None:
+        return "off"
+    extras.require("otel")
+    from remit.features.traces.sending import try_collector
+
+    try_collector(url)
+    return "on, and the collector takes them"
+
+
+def _collector(services: Services) -> str | None:
+    """None where traces are off, and "" where the exporter is to read the address from the standard variables."""
+    endpoint = services.section("traces", TracesSettings).endpoint
+    if any(os.environ.get(name, "").strip().lower() == off for name, off in _SWITCHES.items()):
+        return None
+    if endpoint:
+        return str(endpoint).rstrip("/").removesuffix(_PATH) + _PATH
+    return "" if any(os.environ.get(name) for name in _STANDARD) else None
+
+
+def _open(url: str, notify: Callable[[str], None]) -> "Sender | None":
+    try:
+        extras.require("otel")
+        from remit.features.traces.sending import Sender
+
+        return Sender(url, notify)
+    except RemitError as error:
+        notify(f"No traces are sent. {error}")
+        return None
+
+
+def _look_on(open_sender: Callable[[], "Sender | None"], task: Running) -> Callable[[Event], None]:
+    from remit.features.traces.spans import Run
+
+    if (sender := open_sender()) is None:
+        return lambda event: None
+    run = Run(task, sender.send)
+    task.resources.callback(run.end)
+    return run.see
