@@ -11,9 +11,12 @@ from typing import Annotated
 import typer
 
 from remit.doors.cli import output
+from remit.doors.cli.groups import ByJob
 from remit.kernel.errors import RemitError, UsageError
 
-_FIRST = ("run", "chat", "records", "approvals")
+_FIRST_STEPS = """Try: remit run "Sum up notes.md" --model ollama:NAME
+
+`remit COMMAND --help` says more. Exit codes: 0 done, 1 failed, 2 wrong usage, 3 waiting for you, 4 stopped short."""
 
 
 def _version(asked: bool) -> None:
@@ -34,15 +37,16 @@ def _root(
 
 def build() -> typer.Typer:
     app = typer.Typer(
+        cls=ByJob,
         callback=_root,
+        epilog=_FIRST_STEPS,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    for name in dict.fromkeys([*_FIRST, *names]):
-        if commands := getattr(import_module(f"{__package__}.{name}"), "commands", None):
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if commands := getattr(import_module(f"{__package__}.{module.name}"), "commands", None):
             app.add_typer(commands)
     return app
 
