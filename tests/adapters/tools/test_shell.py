@@ -184,3 +184,12 @@ async def test_git_pushes_over_tls_only_with_the_network(tool, call, site):
     assert (await tool.run(call("git push origin HEAD:main"))).failed
     result = await tool.run(call("git push origin HEAD:main", network=True))
     assert (folder / "shop.git/refs/heads/main").exists(), "".join(result.text)
+
+
+@pytest.mark.parametrize("line", ["git config user.name Sam", "git remote add origin https://example.com/shop.git"])
+async def test_a_refused_change_to_git_s_settings_says_why_and_what_to_do(tool, call, workspace, line):
+    subprocess.run(["git", "init", "-q"], cwd=workspace, check=True)
+    before = (workspace / ".git/config").read_text()
+    assert "git -c KEY=VALUE" in "".join((await tool.run(call(line))).text)
+    assert "git -c KEY=VALUE" not in "".join((await tool.run(call("git config --list"))).text)
+    assert (workspace / ".git/config").read_text() == before

@@ -1,5 +1,6 @@
 """`run_command`: one shell line in the sandbox, journaled. Whatever would reach past the sandbox is classed R4."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,12 @@ _HANDLE = "secret:"
 _DEFAULT_TIMEOUT = 120
 _LONGEST_TIMEOUT = 3600
 _MOST_NOTES = 20
+_GIT_REFUSED = re.compile(r"could not (?:write|lock) config file \S*\.git/")
+_GIT_SETTINGS = (
+    "\nA repository's settings are read-only here, since they can make git run code outside the sandbox. For one "
+    "command, use `git -c KEY=VALUE …`, or a URL in place of a remote's name. A lasting change is for the owner to "
+    "make. A push or checkout that only failed to record its upstream has still happened."
+)
 
 _MANIFEST = Manifest(
     name="run_command",
@@ -115,7 +122,13 @@ def _text(outcome: Outcome) -> Iterator[str]:
     more = len(outcome.notes) - _MOST_NOTES
     notes = [*outcome.notes[:_MOST_NOTES], *([f"{more} more like these."] if more > 0 else [])]
     yield "\n".join((f"exit code {outcome.exit_code}{stopped}", *notes, ""))
-    yield from outcome.output
+    tail, git_was_refused = "", False
+    for piece in outcome.output:
+        git_was_refused = git_was_refused or bool(_GIT_REFUSED.search(tail + piece))
+        tail = piece[-500:]
+        yield piece
+    if git_was_refused:
+        yield _GIT_SETTINGS
 
 
 def _missing(outcome: Outcome) -> str:
