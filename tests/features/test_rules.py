@@ -95,3 +95,14 @@ async def test_rules_that_cannot_fit_stop_the_task_rather_than_be_cut(open_assis
     result = await assistant.run("Hello.", context_tokens=3000)
     assert (result.status, assistant.model.prompts) == ("stopped", [])
     assert "remit rule list" in result.reason
+
+
+async def test_a_branch_of_a_turn_is_held_to_that_chat_s_rules(open_assistant):
+    assistant = open_assistant(*["Ok."] * 5)
+    rules.add(assistant.services, "Use metric units.", "c")
+    turn, apart = await assistant.run("Hello.", conversation="c"), await assistant.run("Hello.")
+    for _ in range(2):
+        turn = await assistant.branch(turn.task, request="How far is it?")
+        assert "Use metric units." in system(assistant)
+    await assistant.branch(apart.task)
+    assert "Use metric units." not in system(assistant)

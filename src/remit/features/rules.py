@@ -17,7 +17,7 @@ from remit.kernel.field.words import sentences
 from remit.kernel.labels import OWNER, Trust
 from remit.kernel.ledger.events import Event, Place, Row, Rows
 from remit.kernel.task import tree
-from remit.kernel.task.events import Text
+from remit.kernel.task.events import Started, Text
 from remit.kernel.task.running import Running
 from remit.kernel.task.start import conversation_key
 from remit.kernel.values import storable
@@ -147,6 +147,13 @@ def _hear(services: Services, request: Item, conversation: str) -> None:
         services.notify(f"Kept as a standing rule of this conversation. To drop it: remit rule retire {rule}")
 
 
+def _branched_from(services: Services, started: Started | None) -> str:
+    """A branch is no turn of its chat, but it carries the chat's past, and so its rules."""
+    while started and started.branched_at:
+        started = tree.started_of(services.store, started.branched_at.partition(".")[0])
+    return started.body.conversation if started and started.body else ""
+
+
 async def _offers(services: Services, task: Running) -> list[Offer]:
     state, conversation = task.state, task.state.setup.conversation
     if state.started.parent or state.started.proxy:
@@ -154,6 +161,7 @@ async def _offers(services: Services, task: Running) -> list[Offer]:
     # Only when the turn begins, so that resuming it does not bring back a rule that was retired meanwhile.
     if conversation and task.field.request and not (state.supplies or state.spent.steps):
         _hear(services, task.field.request, conversation)
+    conversation = conversation or _branched_from(services, state.started)
     offers = [_offer(Kind.RULE, rule.text, [rule]) for rule in standing(services, conversation)]
     # The conversation still holds the words that gave a rule, so it must also say that the rule is gone.
     said = task.field.obligations[Kind.CONSTRAINT]
