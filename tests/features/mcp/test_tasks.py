@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from remit.adapters.tools.mcp import silence
+from remit.adapters.tools.mcp.servers import read_servers
 from remit.features.mcp import review
 from remit.kernel.errors import UsageError
 from remit.testing import call
@@ -206,3 +208,25 @@ async def test_a_later_server_of_the_same_name_inherits_nothing(open_assistant, 
     assert (assistant.approvals(), assistant.services.vault.names()) == ([], [])
     await other.pin(assistant, "desk")
     assert (await assistant.run("Send")).status == "waiting"
+
+
+async def test_after_a_server_hangs_tasks_wait_only_briefly_until_it_answers_again(
+    open_assistant, desk, home, clock, monkeypatch
+):
+    notices = []
+    assistant = open_assistant(*["Hello."] * 4, on_notice=notices.append)
+    await desk.pin(assistant, "desk")
+    desk.switch("deaf")
+    edit(home, "desk", start_timeout=0.3)
+    monkeypatch.setattr(silence, "SHORT_WAIT", 0.01)
+    for later in (0, 1, silence.REMEMBERED_SECONDS):
+        clock.advance(later)
+        await assistant.run("Hello")
+    assert ["still gives no answer" in each for each in notices] == [False, True, False]
+    assert desk.left_running() == []
+    (desk.folder / "deaf").unlink()
+    edit(home, "desk", start_timeout=20)
+    silence.note(assistant.services, read_servers(home)["desk"], is_silent=True)
+    assert (await review.overview(assistant.services))[0]["status"] == "ready"
+    await assistant.run("Hello")
+    assert "desk__look" in [each.name for each in assistant.model.prompts[-1].tools]

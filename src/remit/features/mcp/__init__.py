@@ -43,7 +43,7 @@ class _Servers:
 
         pool = Pool(services)
         task.resources.push_async_callback(pool.aclose)
-        standings = await pool.survey(is_wanted)
+        standings = await pool.survey(is_wanted, hurried=True)
         for notice in notices(pool, standings):
             services.notify(notice)
         self._missing[task] = [name for name, each in standings.items() if each.problem or each.withheld]

@@ -43,9 +43,9 @@ _QUIET = logging.NullHandler()
 class Unavailable(RemitError):
     """Its message is in Remit's words alone, so a model may be shown it. `detail` quotes the server, for the owner."""
 
-    def __init__(self, message: str, detail: str = "") -> None:
+    def __init__(self, message: str, detail: str = "", timed_out: bool = False) -> None:
         super().__init__(message)
-        self.detail = detail
+        self.detail, self.timed_out = detail, timed_out
 
     @property
     def in_full(self) -> str:
@@ -242,7 +242,7 @@ class Link:
             cause, said = "Its answer was not what MCP asks for.", _cause(error)
         message = scrub(f"The MCP server {self.name} is unavailable. {cause}")
         lines = [line.strip() for line in scrub(said).splitlines() if not line.startswith("Traceback")]
-        return Unavailable(message, " | ".join(lines[-3:])[-400:])
+        return Unavailable(message, " | ".join(lines[-3:])[-400:], isinstance(error, TimeoutError))
 
 
 async def _list(client: Client) -> dict[str, Json]:

@@ -14,7 +14,7 @@ import anyio
 from mcp.shared.dispatcher import ProgressFnT
 
 from remit.adapters.services import Services
-from remit.adapters.tools.mcp import pins
+from remit.adapters.tools.mcp import pins, silence
 from remit.adapters.tools.mcp.link import EFFECT_SECONDS, READ_SECONDS, Link, Unavailable
 from remit.adapters.tools.mcp.proposal import full_name, idempotency_key, manifest_of, propose
 from remit.adapters.tools.mcp.results import as_result
@@ -23,6 +23,8 @@ from remit.kernel.errors import UsageError
 from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.tools import Assessment, Call, Result, Tool, ToolError
 from remit.kernel.values import Json
+
+_TRY_IN_FULL = "`remit mcp list` waits for it in full."
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,13 +105,18 @@ class Pool:
             await link.close()
         return True
 
-    async def survey(self, wanted: Callable[[Manifest], bool] = lambda manifest: True) -> dict[str, Standing]:
-        """Ask each server that has a wanted tool, all at once."""
+    async def survey(
+        self, wanted: Callable[[Manifest], bool] = lambda manifest: True, *, hurried: bool = False
+    ) -> dict[str, Standing]:
+        """Ask each server that has a wanted tool, all at once. If `hurried`, one that lately hung gets little time."""
         await self.reload()
         found = dict.fromkeys((each.server for each in self.pinned.values() if wanted(each.manifest)), Standing())
 
         async def ask(name: str) -> None:
-            found[name] = await self._standing(name)
+            is_doubted = hurried and silence.was_silent(self._services, self.servers[name])
+            found[name] = Standing(problem=f"The MCP server {name} still gives no answer. {_TRY_IN_FULL}")
+            with anyio.move_on_after(silence.SHORT_WAIT if is_doubted else None):
+                found[name] = await self._standing(name)
 
         async with anyio.create_task_group() as group:
             for name in found:
@@ -139,10 +146,13 @@ class Pool:
         return self._links[name]
 
     async def _standing(self, name: str) -> Standing:
+        server = self.servers[name]
         try:
             listed = await self._link(name).listing()
         except Unavailable as error:
+            silence.note(self._services, server, is_silent=error.timed_out)
             return Standing(problem=error.in_full)
+        silence.note(self._services, server, is_silent=False)
         same = {full: self._is_same(each, listed) for full, each in self.pinned.items() if each.server == name}
         return Standing(
             usable=tuple(full for full in same if same[full]),
