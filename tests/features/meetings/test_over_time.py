@@ -185,3 +185,25 @@ async def test_a_duty_convenes_a_meeting_on_its_goal(desk):
     [listed] = minutes.listed(d.store)
     assert (listed["status"], listed["question"]) == ("decided", "Rent or buy the printer?")
     assert len(minutes.board(d.services, listed["id"])["votes"]) == 3
+
+
+async def test_a_meeting_goes_on_without_an_owner_who_lets_the_time_pass(hold, clock):
+    assistant, result, board = await hold(Panel(SPLIT), [*SPLIT, "owner"])
+    tick = feature.feature(assistant.services).tick
+    for _ in ("submit", "vote"):
+        clock.advance(DAY - 60)
+        await tick()
+        assert (await assistant.resume(result.task)).status == "waiting"
+        clock.advance(60)
+        await tick()
+        assert assistant.result(result.task).status == "queued"
+        await assistant.resume(result.task)
+    board = minutes.board(assistant.services, board["id"])
+    assert (board["decision"]["votes"], len(board["submissions"])) == ({"Rent": 2, "Buy": 1}, 3)
+
+
+async def test_a_ruling_waits_for_the_owner_however_long(hold, clock):
+    assistant, result, _ = await hold(Panel(SPLIT), rule="owner")
+    clock.advance(30 * DAY)
+    await feature.feature(assistant.services).tick()
+    assert (await assistant.answer(result.task, "1")).status == "done"

@@ -3,7 +3,7 @@
 from anyio.to_thread import run_sync
 
 from remit.adapters.services import Services
-from remit.features.meetings import chair, follow_up, minutes, record, retention, saga, seat
+from remit.features.meetings import absence, chair, follow_up, minutes, record, retention, saga, seat
 from remit.kernel.feature import Feature
 from remit.kernel.task.running import Running
 from remit.kernel.tools import Tool
@@ -32,6 +32,7 @@ def feature(services: Services) -> Feature:
         if not services.store.rows(record.VIEW, limit=1):
             return
         await run_sync(follow_up.escalate, services.store)
+        await run_sync(absence.pass_over, services)
         if services.store.now() > looked_at + _HOUR:
             looked_at = services.store.now()
             await run_sync(retention.expire, services)

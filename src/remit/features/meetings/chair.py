@@ -82,10 +82,15 @@ def _is_owner(meeting: Meeting, number: int) -> bool:
     return number == len(meeting.agenda.seats) or meeting.agenda.seats[number].name == OWNER_SEAT
 
 
+def _asks_again(meeting: Meeting, number: int, tried: list[Request]) -> bool:
+    """An owner whose answer named no choice is asked again, and one who let the time pass is not."""
+    return _is_owner(meeting, number) and len(tried) < _ASKS_AT_MOST and tried[-1].outcome is not Outcome.INTERRUPTED
+
+
 def _go_on(task: Running, meeting: Meeting) -> None:
     silent = [number for number in procedure.speakers(meeting) if number not in meeting.heard]
     tried = {number: _calls(task.state, meeting, number) for number in silent}
-    due = [number for number in silent if len(tried[number]) < (_ASKS_AT_MOST if _is_owner(meeting, number) else 1)]
+    due = [number for number in silent if not tried[number] or _asks_again(meeting, number, tried[number])]
     if due:
         # The owner is asked last, so that nobody waits for them.
         now = [number for number in due if not _is_owner(meeting, number)] or due
@@ -171,7 +176,8 @@ def _question(meeting: Meeting) -> str:
 
 def _hear_owner(task: Running, meeting: Meeting) -> None:
     for number in (each for each in procedure.speakers(meeting) if _is_owner(meeting, each)):
-        answers = [each.result for each in _calls(task.state, meeting, number) if each.result and each.question]
+        asked = (each for each in _calls(task.state, meeting, number) if each.question)
+        answers = [each.result for each in asked if each.result and each.outcome is Outcome.DONE]
         if answers and number not in meeting.heard and (said := _as_meant(meeting, answers[-1].text)):
             # A choice that the owner picks by its number is still in its author's words.
             label = answers[-1].label.join(task.field.label) if said.vote else answers[-1].label

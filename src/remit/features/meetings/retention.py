@@ -10,6 +10,7 @@ from remit.features.meetings.record import VIEW, Contributed, status_of
 class Periods(Section):
     keep_contributions: str = "2y"
     keep_decisions: str = "100y"
+    owner_time: str = "24h"
 
 
 def expire(services: Services) -> None:
