@@ -136,6 +136,7 @@ class Sandbox:
             "TERM": "dumb",
             "GIT_CONFIG_SYSTEM": str(git.write_settings(scratch, self._identity, survey.hidden if survey else ())),
             "GIT_TERMINAL_PROMPT": "0",
+            **({"TZ": os.environ["TZ"]} if os.environ.get("TZ") else {}),
             **_tls_roots(command),
             **command.environment,
         }

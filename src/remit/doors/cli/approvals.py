@@ -72,10 +72,13 @@ def add_grant(
 ) -> None:
     """Let a tool act on these targets without asking."""
     from remit.app import Assistant
+    from remit.app.spelling import misspelt
     from remit.kernel.gate.grants import Scope, describe
 
     with Assistant() as assistant:
         given = assistant.grant(tool, *target or (), duration=duration, uses=uses)
+        for warning in misspelt(assistant.services, [tool.strip()]):
+            output.aside(f"{warning} To take the grant back: remit grant revoke {given}", "yellow")
     output.show(as_json, {"id": given}, f"Granted {given}: {describe(tool, Scope(targets=tuple(target or ())))}.")
 
 

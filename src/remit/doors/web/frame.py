@@ -3,6 +3,7 @@
 Templates are written in English. `_("...")` looks a phrase up in the `zh-Hant.toml` files that stand beside them.
 """
 
+import os
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -42,6 +43,7 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         ),
         "language": _language(request),
         "theme": request.cookies.get("theme", ""),
+        "zone": os.environ.get("TZ", "") if site.services.settings.timezone else "",
         "path": request.url.path,
     }
     if caller := getattr(request.state, "caller", None):
@@ -71,6 +73,6 @@ def _language(request: Request) -> str:
 
 
 def _when(at: float | str) -> Markup:
-    """A time, which the browser then shows in its own zone."""
+    """A time, which the browser then shows in the owner's zone: the setting's, or else its own."""
     written = at if isinstance(at, str) else timestamp(at)
     return Markup('<time datetime="{0}">{0}</time>').format(written)

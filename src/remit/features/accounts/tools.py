@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import cast
 
 from remit.adapters.accounts.records import Account
 from remit.adapters.services import Services
@@ -29,6 +30,13 @@ def tools_for(services: Services, task: Running, accounts: Sequence[Account]) ->
         task.resources.callback(session.close)
         tools += _tools(services, task, session, books.get(session.account.name), known)
     return tools
+
+
+def tool_names(services: Services, accounts: Sequence[Account]) -> list[str]:
+    no_task = cast(Running, None)  # Only a tool that is called looks at its task.
+    sessions = (Session(each, services.store, services.vault) for each in accounts)
+    tools = (_tools(services, no_task, s, _book(s) if s.account.has_contacts else None, frozenset) for s in sessions)
+    return [tool.manifest.name for some in tools for tool in some]
 
 
 def _book(session: Session) -> Book:

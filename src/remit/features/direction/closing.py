@@ -4,7 +4,7 @@ Only the owner defers a condition, on the command line, since whoever did the wo
 """
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from remit.adapters.frontmatter import read_markdown
@@ -86,7 +86,7 @@ def _record(services: Services, file: Path, report: Json, deferred: int) -> None
     name = stream(services.store, "plan", file)
     with services.store.transaction() as ledger:
         ledger.append(name, None, [closed])
-    text, today = read_markdown(file), datetime.fromtimestamp(services.store.now(), UTC)
+    text, today = read_markdown(file), datetime.fromtimestamp(services.store.now())
     lines = [
         f"# Closed on {today:%Y-%m-%d}",
         "",

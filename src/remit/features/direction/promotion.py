@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 
 from remit.adapters.frontmatter import read_markdown
@@ -14,6 +13,7 @@ from remit.kernel.errors import UsageError
 from remit.kernel.labels import OWNER, UNTRUSTED
 from remit.kernel.ledger.events import Event, Recorded
 from remit.kernel.task.events import Text
+from remit.kernel.task.listing import timestamp
 from remit.kernel.values import Json, storable
 
 _RECURS = 2
@@ -49,7 +49,7 @@ def proposals(services: Services, workspace: Path, invariants: Iterable[Invarian
                 case Decided():
                     evidence = []
                 case Violated() if event.tier is invariant.tier:
-                    at = datetime.fromtimestamp(each.place.at, UTC).isoformat(timespec="seconds")
+                    at = timestamp(each.place.at)
                     evidence.append({"at": at, "violation": _said(event.body, "[erased]"), "correction": None})
                 case Corrected() if evidence:
                     evidence[-1]["correction"] = _said(event.body, "It passed again.")

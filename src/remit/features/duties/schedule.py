@@ -4,6 +4,7 @@
 skips runs just after the change, and one that it repeats runs once.
 """
 
+import os
 from datetime import datetime, tzinfo
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
@@ -19,7 +20,8 @@ def zone_of(name: str = "") -> tzinfo:
     from tzlocal import get_localzone
 
     try:
-        return get_localzone()
+        # tzlocal keeps its first answer, which may be from before the owner's setting was read.
+        return ZoneInfo(named) if (named := os.environ.get("TZ", ""))[:1].isalpha() else get_localzone()
     except (KeyError, ValueError):  # TZ holds a rule, not a name.
         return datetime.now().astimezone().tzinfo or ZoneInfo("UTC")
 

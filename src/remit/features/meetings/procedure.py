@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import reduce
 
 from remit.features.meetings.objects import (
@@ -165,7 +165,7 @@ def _decision(meeting: Meeting, chosen: Vote, tally: dict[str, float], now: floa
             *(f"Objection: {each.text}" for _, each in objections(meeting) if each.submission in names),
             *(f"Unsupported: {claim.text}" for claim in claims if not claim.evidence),
         ),
-        review_date=datetime.fromtimestamp(now + agenda.review_after, UTC).date().isoformat(),
+        review_date=datetime.fromtimestamp(now + agenda.review_after).date().isoformat(),
         reopen_if=tuple(dict.fromkeys(risk for _, each in backers for risk in each.risks)),
         actions=next((each.actions for _, each in backers if each.actions), ()),
     )

@@ -17,6 +17,12 @@ MAX_CHARACTERS = 16_000_000
 MAX_DEPTH = 64
 
 
+def nearest_tool(name: str, known: Collection[str]) -> str:
+    """What the owner most likely meant: the same verb of a server or account, or else a like spelling."""
+    near = [tool for tool in known if tool.endswith(f"__{name}")] or difflib.get_close_matches(name[:100], known, n=1)
+    return near[0] if near else ""
+
+
 def unknown_tool(name: str, known: Collection[str]) -> str:
     near = list(dict.fromkeys([*difflib.get_close_matches(name[:100], known, cutoff=0.7), *known]))[:20]
     return f"Unknown tool: there is no tool named {name[:100]}. Use one of: {', '.join(near)}."

@@ -11,7 +11,8 @@ _SHOWN = 200
 
 
 def timestamp(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+    """In the owner's zone, with its offset."""
+    return datetime.fromtimestamp(at, UTC).astimezone().isoformat(timespec="seconds")
 
 
 def seen_as(store: Store, task: str, status: Status, reason: Reason | None) -> tuple[Status, Reason | None]:

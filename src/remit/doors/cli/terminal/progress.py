@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from remit.doors.cli import output
 from remit.kernel.field.toolset import catalogue
+from remit.kernel.gate.arguments import nearest_tool
 from remit.kernel.gate.flow import is_allowed
 from remit.kernel.ledger.events import Event
 from remit.kernel.task import events as ev
@@ -57,8 +57,8 @@ def _idle_allowances(state: TaskState) -> Iterator[str]:
     tools = list(catalogue(state.field.tool_list.text)) if state.setup.allow else []
     for name in state.setup.allow:
         if not any(is_allowed(tool, [name]) for tool in tools):
-            near = [tool for tool in tools if tool.endswith(f"__{name}")] or get_close_matches(name, tools, n=1)
-            yield f"--allow {name} matches none of this task's tools." + (f" Did you mean {near[0]}?" if near else "")
+            near = nearest_tool(name, tools)
+            yield f"--allow {name} matches none of this task's tools." + (f" Did you mean {near}?" if near else "")
 
 
 def _is_news(event: Event) -> bool:

@@ -8,7 +8,9 @@ let source, refreshing, isStale;
 
 function adopt(element) {
   served.set(element, element.outerHTML);
-  const format = new Intl.DateTimeFormat(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" });
+  const { lang, dataset } = document.documentElement;
+  const style = { dateStyle: "medium", timeStyle: "short", timeZone: dataset.zone || undefined };
+  const format = new Intl.DateTimeFormat(lang, style);
   for (const time of element.querySelectorAll("time")) time.textContent = format.format(new Date(time.dateTime));
 }
 

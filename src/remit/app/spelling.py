@@ -1,0 +1,32 @@
+"""Points out a tool's name that fits no tool known here. It starts no server, and so can only warn."""
+
+from collections.abc import Iterable, Iterator
+
+from remit.adapters.accounts.records import accounts
+from remit.adapters.services import Services
+from remit.adapters.tools.mcp import pins
+from remit.adapters.tools.mcp.proposal import full_name
+from remit.kernel.gate.arguments import nearest_tool
+from remit.kernel.gate.flow import is_allowed
+
+_BUILT_IN = ("run_command", "fetch_url", "web_search", "write_file", "edit_file", "read_file")
+
+
+def misspelt(services: Services, names: Iterable[str]) -> list[str]:
+    """A warning for each of the names, which may end in `*`."""
+    known = list(_known(services)) if (names := list(names)) else []
+    strange = [(name, nearest_tool(name, known)) for name in names if not any(is_allowed(x, [name]) for x in known)]
+    return [f"No tool is called {name} here." + (f" Did you mean {near}?" if near else "") for name, near in strange]
+
+
+def _known(services: Services) -> Iterator[str]:
+    store = services.store
+    yield from _BUILT_IN
+    yield from (row.key for row in store.rows("tools"))
+    for row in store.rows("mcp"):
+        pinned = pins.read_pins(store, row.key)
+        yield from (full_name(row.key, tool, pinned) for tool in pinned)
+    if connected := accounts(store):
+        from remit.features.accounts.tools import tool_names
+
+        yield from tool_names(services, connected)

@@ -1,0 +1,32 @@
+"""Rough edges that a new owner met by the `remit` command, each held smooth."""
+
+from datetime import datetime
+
+from remit.testing import call
+from tests.support.mcp_mock import Mock, tool
+
+
+def test_a_misspelt_tool_in_a_grant_or_a_duty_is_pointed_out_before_any_task_has_run(remit, workspace, tmp_path):
+    for folder in ("cur", "new", "tmp"):
+        (tmp_path / "mail" / folder).mkdir(parents=True)
+    assert remit("account", "add", "--address", "owner@example.com", "--maildir", tmp_path / "mail").code == 0
+    assert remit("mcp", "add", "desk", "--yes", "--", *Mock(tmp_path / "desk", tool("close")).command).code == 0
+    assert "Did you mean mail__send?" in remit("grant", "add", "mail_sned").err
+    (workspace / "d.md").write_text("---\nevery: 1h\nallow: [close, mail__send, desk__*, fetch_url]\n---\nTidy up.")
+    assert (
+        remit("duty", "add", "d.md").err
+        == "No tool is called close here. Did you mean desk__close? See `allow:` in d.md.\n"
+    )
+
+
+def test_duties_commands_and_shown_times_keep_to_the_timezone_setting(remit, server, home, workspace):
+    home.mkdir()
+    (home / "config.toml").write_text('timezone = "taipei"')
+    assert "such as Asia/Taipei" in remit("tasks").err
+    (home / "config.toml").write_text('timezone = "asia/taipei"')
+    (workspace / "d.md").write_text('---\ncron: "0 7 * * *"\n---\nGreet me.')
+    assert remit.json("duty", "add", "d.md", TZ="America/Lima")["next"].endswith("T07:00:00+08:00")
+    server.add(call("run_command", command="date +%z"), "Done.")
+    remit.json("run", "What time is it?")
+    assert "+0800" in server.requests[-1]["messages"][-1]["content"]
+    assert datetime.fromisoformat(remit.json("tasks")[0]["started"]).utcoffset().seconds == 8 * 3600
