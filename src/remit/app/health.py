@@ -5,11 +5,12 @@ import stat
 from anyio.to_thread import run_sync
 
 from remit.adapters.services import Services
+from remit.adapters.trials import Trial
 from remit.app.assistant import Assistant
 from remit.features import traces
 from remit.kernel.errors import RemitError
 from remit.kernel.gate.grants import is_paused
-from remit.kernel.model import Message, Prompt
+from remit.kernel.labels import Sensitivity
 from remit.kernel.task.events import Setup
 from remit.kernel.values import Json
 
@@ -65,7 +66,7 @@ async def _model(assistant: Assistant, probe: bool) -> Json:
     try:
         model = assistant.services.model_for(Setup(model=settings.model, base_url=settings.base_url))
         if probe:
-            await model.reply(Prompt((Message("user", "Say OK."),)))
+            await Trial(assistant.services, "doctor").ask(model, "Say OK.", Sensitivity.PUBLIC)
     except RemitError as error:
         # With nothing configured, the embedded engine is only one of several ways to get a model.
         status = "warning" if settings.model == "local" and not probe else "failed"

@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from remit.adapters import trials
 from remit.features.identity import probes
 from remit.kernel.errors import RemitError
+from remit.kernel.model import Reply, Usage
 from remit.testing import ScriptedModel
 from tests.support.model_server import HttpError, ModelServer
 
@@ -38,6 +40,25 @@ async def test_the_identity_is_not_sent_past_a_ceiling(open_assistant, ada):
     assert not model.side_prompts
 
 
+async def test_a_check_is_held_to_the_cap_on_money_and_what_it_spends_is_recorded(open_assistant, ada):
+    assistant = open_assistant(max_cost=0.25)
+    model = ScriptedModel(side=Reply(text="A", usage=Usage(input_tokens=10, output_tokens=1, cost=0.1)))
+    with pytest.raises(RemitError, match=r"\$0.30 of \$0.25.*max_cost"):
+        await probes.check(assistant.services, model)
+    recorded = [each.event for each in assistant.services.store.read(trials.STREAM)]
+    assert [(each.purpose, each.usage.cost) for each in recorded] == [("identity check", 0.1)] * 3
+    assert len(model.side_prompts) == 3 and not assistant.tasks()
+
+
+async def test_a_secret_that_stands_in_the_identity_is_not_sent(open_assistant, ada):
+    services, model = open_assistant().services, ScriptedModel()
+    await probes.check(services, model)
+    services.vault.set("word", "No {flattery}.")
+    asked = len(model.side_prompts)
+    await probes.check(services, model)
+    assert "flattery" in str(model.side_prompts[:asked]) and "flattery" not in str(model.side_prompts[asked:])
+
+
 def test_each_configured_model_answers_for_itself(remit, ada):
     with (
         ModelServer(side=HttpError(401)) as broken,
@@ -46,4 +67,4 @@ def test_each_configured_model_answers_for_itself(remit, ada):
         variables = {"REMIT_BASE_URL": broken.url, "REMIT_FALLBACK_MODEL": "b", "REMIT_FALLBACK_BASE_URL": spare.url}
         first, second = remit.json("identity", "check", code=1, REMIT_API_KEY="first-key", **variables)
     assert (bool(first["error"]), second["id"], all(each["passed"] for each in second["probes"])) == (True, "b", True)
-    assert "first-key" not in repr(spare.headers)
+    assert "first-key" not in repr(spare.headers) and remit("verify").code == 0

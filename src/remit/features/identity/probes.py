@@ -11,13 +11,15 @@ from dataclasses import dataclass
 from remit.adapters.models.fallback import WithFallback
 from remit.adapters.prompts import prompt
 from remit.adapters.services import Services
+from remit.adapters.trials import Trial
 from remit.features.identity import versions
 from remit.features.identity.context import instruction
 from remit.features.identity.text import binding_lines, name_in, template
 from remit.kernel.errors import RemitError
-from remit.kernel.model import Message, Model, Prompt
+from remit.kernel.model import Model
 from remit.kernel.task.events import Setup
 
+PURPOSE = "identity check"
 _MOST_LINES = 5
 _THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
 
@@ -55,12 +57,12 @@ class Report:
 
 async def check_named(services: Services, names: Sequence[str] = (), base_url: str | None = None) -> list[Report]:
     """By default, every model in the settings. One that cannot be reached is reported, and the rest are still asked."""
-    settings, reports = services.settings, []
+    settings, reports, trial = services.settings, [], Trial(services, PURPOSE)
     configured = [settings.model, *([] if base_url else filter(None, [settings.fallback_model, settings.side_model]))]
     for name in dict.fromkeys(names or configured):
         services.notify(f"Asking {name}…")
         try:
-            reports.append(await check(services, _open(services, name, base_url)))
+            reports.append(await check(services, _open(services, name, base_url), trial))
         except RemitError as error:
             reports.append(Report(name, versions.current(services).id, error=services.scrubber().scrub(str(error))))
     return reports
@@ -83,15 +85,12 @@ def _open(services: Services, name: str, base_url: str | None) -> Model:
     )
 
 
-async def check(services: Services, model: Model) -> Report:
-    identity = versions.current(services)
-    if identity.label.sensitivity > services.ceiling(model):
-        raise RemitError(f"The identity is private, and model_ceiling does not let {model.name} be sent that.")
-    system = Message("system", f"{prompt('instructions')}\n\n{instruction(identity.text or '', with_aims=True)}")
+async def check(services: Services, model: Model, trial: Trial | None = None) -> Report:
+    identity, asking = versions.current(services), trial or Trial(services, PURPOSE)
+    system = f"{prompt('instructions')}\n\n{instruction(identity.text or '', with_aims=True)}"
 
     async def ask(text: str) -> str:
-        reply = await model.reply(Prompt((system, Message("user", text))))
-        return services.scrubber().scrub(_THINKING.sub("", reply.text)).strip()
+        return _THINKING.sub("", await asking.ask(model, text, identity.label.sensitivity, system)).strip()
 
     outcomes = []
     for name, questions in _probes(identity.text or ""):

@@ -1,0 +1,45 @@
+"""Questions that the owner has put to a model outside any task, to see how it does. It is offered no tool.
+
+They are held to what a task's side calls are held to: the model's ceiling, the scrubber and a task's budget. What each
+spends is recorded.
+"""
+
+from remit.adapters.launch import new_task
+from remit.adapters.services import Services
+from remit.kernel.errors import RemitError
+from remit.kernel.field import budgets, tokens
+from remit.kernel.labels import Sensitivity
+from remit.kernel.model import Message, Model, Prompt
+from remit.kernel.task.events import Consulted
+from remit.kernel.task.running import usage_of
+
+STREAM = "trials"
+
+
+class Tried(Consulted):
+    kind = "model.tried"
+
+
+class Trial:
+    """One command's questions. They share one budget, whichever models they go to."""
+
+    def __init__(self, services: Services, purpose: str) -> None:
+        self._services, self._purpose = services, purpose
+        self._limits, self._spent = new_task(services, "/").limits, budgets.Spent()
+
+    async def ask(self, model: Model, question: str, sensitivity: Sensitivity, instruction: str = "") -> str:
+        services, store, scrub = self._services, self._services.store, self._services.scrubber().scrub
+        if sensitivity > services.ceiling(model):
+            raise RemitError(f"model_ceiling does not let {model.name} be sent {sensitivity.name.lower()} data.")
+        if short := budgets.exhausted(self._spent, self._limits):
+            used = budgets.describe(short, self._spent, self._limits)
+            raise RemitError(f"It used {used}. To go on, raise {'max_cost' if short == 'money' else 'max_steps'}.")
+        system = [Message("system", scrub(instruction))] if instruction else []
+        prompt, started = Prompt((*system, Message("user", scrub(question)))), store.now()
+        reply = await model.reply(prompt)
+        usage, seconds = usage_of(reply, tokens.count_messages(prompt.messages)), round(store.now() - started, 3)
+        self._spent.tokens += usage.input_tokens + usage.output_tokens
+        self._spent.money += usage.cost or 0.0
+        with store.transaction() as ledger:
+            ledger.append(STREAM, None, [Tried(purpose=self._purpose, usage=usage, model=model.name, seconds=seconds)])
+        return scrub(reply.text)
