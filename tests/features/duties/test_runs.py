@@ -3,7 +3,7 @@ import os
 import anyio
 import pytest
 
-from remit.features.duties import register, ticking
+from remit.features.duties import records, register, ticking
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.gate.manifest import Manifest
 from remit.kernel.model import ModelError, Reply, Usage
@@ -256,3 +256,34 @@ async def test_a_faulty_draft_goes_back_to_the_model(desk):
     assert (await d.assistant.run("Look on Friday", conversation="c")).status == "done"
     assert "is not a date and time" in d.told()
     assert not d.store.rows("duties")
+
+
+async def test_a_run_that_gives_up_on_a_refused_overwrite_is_sent_back_and_is_not_done(desk, workspace):
+    (workspace / "prices.csv").write_text("tea,1\n")
+    (workspace / "summary.md").write_text("stale")
+    blind = call("write_file", path="./summary.md", content="tea costs 1")
+    d = desk(blind, "NOTHING", "NOTHING", "NOTHING", blind, "NOTHING", *rewrite("summary.md", "tea costs 1"))
+    d.add("prices", PRICES)
+    assert await d.tick() == [("prices", "failed")]
+    assert "had not been read" in d.told()
+    assert await d.tick(HOUR) == [("prices", "done")]
+    assert (workspace / "summary.md").read_text() == "tea costs 1"
+
+
+async def test_a_run_that_reads_the_refused_file_may_leave_it_as_it_is(desk, workspace):
+    (workspace / "summary.md").write_text("right")
+    d = desk(call("write_file", path="summary.md", content="new"), call("read_file", path="summary.md"), "NOTHING")
+    d.add("prices", "every: 1h")
+    assert await d.tick() == [("prices", "done")]
+
+
+def test_adding_a_duty_reads_none_that_it_cannot_depend_on_and_still_finds_a_long_cycle(desk, monkeypatch):
+    d, read, decoded = desk(), set(), records._decoded
+    d.add("apart", "watch: [other.csv]")
+    d.add("first", "watch: [last]\noutputs: [made.md]")
+    d.add("second", "watch: [made.md]")
+    d.add("third", "watch: [second]")
+    monkeypatch.setattr(records, "_decoded", lambda each: read.add(each.event.body.name) or decoded(each))
+    with pytest.raises(UsageError, match="cycle"):
+        d.add("last", "watch: [third]")
+    assert read == {"first", "second", "third"}

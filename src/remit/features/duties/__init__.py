@@ -6,7 +6,9 @@ from remit.adapters.services import Services
 from remit.adapters.watching import probe
 from remit.features.duties.drafting import schedule_tool
 from remit.features.duties.events import ORIGIN, VIEW
+from remit.features.duties.unfinished import refused_writes
 from remit.kernel.feature import Feature, Offer
+from remit.kernel.task.events import Check
 from remit.kernel.task.running import Running
 from remit.kernel.tools import Tool
 
@@ -15,6 +17,7 @@ def feature(services: Services) -> Feature:
     return Feature(
         tools=partial(_tools, services),
         sources=_sources,
+        checks=_checks,
         conductor=probe.conduct,
         reaction=partial(_settle, services),
         tick=partial(_tick, services),
@@ -37,6 +40,10 @@ async def _sources(task: Running) -> list[Offer]:
     from remit.features.duties.waking import offers
 
     return offers(task.state)
+
+
+async def _checks(task: Running) -> list[Check]:
+    return refused_writes(task.state) if _is_a_run(task) else []
 
 
 async def _settle(services: Services, task: Running) -> None:

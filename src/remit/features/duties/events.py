@@ -50,11 +50,13 @@ class Pinned(Event):
     """A keyed hash of all that makes a run differ."""
     file_version: str = ""
     due: float | None = None
+    may_have_outputs: bool = True
+    """False puts its row in a group that the search for a cycle need not read."""
     body: Duty | None = None
 
     def project(self, rows: Rows, place: Place) -> None:
         row = rows.row(VIEW, place.owner) or Row(VIEW, place.owner, 0, data={"added": place.position})
-        rows.put(replace(row, position=place.position))
+        rows.put(replace(row, position=place.position, group="" if self.may_have_outputs else "no outputs"))
         _update(rows, place, Standing.ACTIVE, due=self.due, file_version=self.file_version, tampered=False)
         _update(rows, place, failures=0, held="")
 

@@ -7,7 +7,7 @@ from remit.adapters.launch import new_task
 from remit.adapters.services import Services
 from remit.features.duties import graph, hooks, records
 from remit.features.duties.duty import NO_SHADOW, Duty
-from remit.features.duties.events import EditRefused, Held, Pinned, Removed, Resumed, stream
+from remit.features.duties.events import VIEW, EditRefused, Held, Pinned, Removed, Resumed, stream
 from remit.features.duties.records import Entry
 from remit.features.duties.schedule import next_slot
 from remit.kernel.errors import RemitError, UsageError
@@ -15,6 +15,7 @@ from remit.kernel.labels import OWNER, Label
 from remit.kernel.ledger.events import Event
 from remit.kernel.ledger.store import Store, Transaction
 from remit.kernel.task import owner
+from remit.kernel.values import Json
 
 BY_THE_OWNER = "by you"
 IMPORTED = "since it was imported"
@@ -76,7 +77,7 @@ def pin(
     if duty.is_in_shadow and (duty.reminder or duty.meet):
         raise UsageError(NO_SHADOW)
     if duty.watch:
-        graph.refuse_cycles({each.id: each.duty for each in records.entries(ledger)} | {key: duty})
+        graph.refuse_cycles(_within_reach(store, ledger, key, duty))
     terms = duty.model_dump_json(exclude={"text", "file", "shadow", "kept_in_shadow"})
     edition = store.keyed((terms + " in shadow" * duty.is_in_shadow).encode())[:16]
     waits = duty.keeps_time or bool(duty.schedule.cron)
@@ -86,8 +87,20 @@ def pin(
     else:
         due = (duty.schedule.at or next_slot(duty.schedule, store.now())) if waits else store.now()
         due = None if before and before.duty.schedule == duty.schedule and before.state.due is None else due
-    pinned = Pinned(label=author, parents=author.sources, edition=edition, file_version=version, due=due, body=duty)
-    ledger.append(stream(key), None, [pinned])
+    facts: Json = {"edition": edition, "file_version": version, "due": due, "may_have_outputs": bool(duty.outputs)}
+    ledger.append(stream(key), None, [Pinned(label=author, parents=author.sources, body=duty, **facts)])
+
+
+def _within_reach(store: Store, ledger: Transaction, key: str, duty: Duty) -> dict[str, Duty]:
+    """All that could be in a cycle with it: a duty is depended on only by its name, or through declared outputs."""
+    found = {each.id: each.duty for each in records.entries(ledger, ledger.rows(VIEW, group=""))} | {key: duty}
+    waiting = list(found.values())
+    while waiting:
+        for other in (records.duty_id(store, name) for name in graph.named_by(waiting.pop())):
+            if other not in found and (entry := records.entry_of(ledger, other)):
+                found[other] = entry.duty
+                waiting.append(entry.duty)
+    return {other: each for other, each in found.items() if other != key} | {key: duty}
 
 
 def set_shadow(services: Services, name: str, *, on: bool) -> Entry:
