@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -47,16 +48,18 @@ class Dav:
         return assistant
 
 
-@pytest.fixture(scope="session")
-def radicale(tmp_path_factory):
-    root, port = tmp_path_factory.mktemp("radicale"), free_port()
+@contextmanager
+def running_radicale(root):
+    port = free_port()
     (root / "users").write_text("".join(f"user{number}:{PASSWORD}\n" for number in range(_USERS)))
     (root / "config").write_text(
         f"[server]\nhosts = 127.0.0.1:{port}\n[logging]\nlevel = critical\n"
         f"[auth]\ntype = htpasswd\nhtpasswd_filename = {root}/users\nhtpasswd_encryption = plain\ndelay = 0\n"
         f"[storage]\nfilesystem_folder = {root}/data\n"
     )
-    process = subprocess.Popen([sys.executable, "-m", "radicale", "--config", root / "config"])
+    process = subprocess.Popen(
+        [sys.executable, "-m", "radicale", "--config", root / "config"], stderr=subprocess.DEVNULL
+    )
     try:
         wait_until(lambda: process.poll() is not None or answers(port))
         assert process.poll() is None, "Radicale did not start"
@@ -64,6 +67,12 @@ def radicale(tmp_path_factory):
     finally:
         process.terminate()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def radicale(tmp_path_factory):
+    with running_radicale(tmp_path_factory.mktemp("radicale")) as started:
+        yield started
 
 
 @pytest.fixture
