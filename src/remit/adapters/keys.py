@@ -66,7 +66,20 @@ def load_keys(home: Path, *, shared_ledger: bool = False) -> Keys:
         raise RemitError(
             f"Cannot use {error.filename or home}: {error.strerror}. Set REMIT_HOME to a folder that you can write to."
         ) from error
+    return _derived(root)
 
+
+def keys_in(text: str, source: str) -> Keys:
+    """From the content of a key file. `source` names it in an error."""
+    return _derived(_parse(text, source))
+
+
+def is_kept_elsewhere() -> bool:
+    """Whether a variable gives the key, so that the home's own file counts for nothing."""
+    return bool(os.environ.get("REMIT_KEY") or os.environ.get("REMIT_KEY_FILE"))
+
+
+def _derived(root: bytes) -> Keys:
     def derive(purpose: bytes) -> bytes:
         return hmac.digest(root, b"remit " + purpose, "sha256")
 

@@ -6,19 +6,25 @@ holds that equal to what the migrations give.
 
 from pathlib import Path
 
+from remit.adapters.keys import Keys
 from remit.adapters.store.database import Database
 from remit.kernel.errors import RemitError
 
-REVISION = "0001"
-MIGRATIONS = Path(__file__).with_name("migrations")
+REVISION = "0002"
+KEPT_TABLES = ("root_key", "events", "heads", "payloads", "payload_uses", "projections")
+"""What a backup or a move copies. The other tables belong to running processes."""
 
 
-def prepare(database: Database, fingerprint: str) -> None:
+class WrongKey(RemitError):
+    """The ledger was made with another key."""
+
+
+def prepare(database: Database, keys: Keys, home: Path) -> None:
     if not database.stamped():
         _create(database)
     if database.all("revision") != [(REVISION,)]:
-        _upgrade(database)
-    _check_key(database, fingerprint)
+        _upgrade(database, keys, home)
+    _check_key(database, keys.fingerprint)
     database.configure()
 
 
@@ -31,23 +37,13 @@ def _create(database: Database) -> None:
             session.run("stamp", version_num=REVISION)
 
 
-def _upgrade(database: Database) -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.script import ScriptDirectory
+def _upgrade(database: Database, keys: Keys, home: Path) -> None:
+    from remit.adapters.store.upgrade import require_known, upgrade
 
-    config = Config()
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     for (revision,) in database.all("revision"):
-        if revision not in known:
-            raise RemitError(
-                f"This home was written by a newer Remit (schema {revision}; this one knows up to {REVISION}), "
-                "and was left as it is. Upgrade Remit to use it."
-            )
-    with database.migrating() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        require_known(revision, "This home")
+        _check_key(database, keys.fingerprint)  # The backup is sealed with it.
+    upgrade(database, keys, home, REVISION)
 
 
 def _check_key(database: Database, fingerprint: str) -> None:
@@ -56,7 +52,7 @@ def _check_key(database: Database, fingerprint: str) -> None:
             if not session.all("fingerprint"):
                 session.run("set_fingerprint", fingerprint=fingerprint)
     if database.all("fingerprint") != [(fingerprint,)]:
-        raise RemitError(
+        raise WrongKey(
             "This is not the key that the home was made with. Correct or unset REMIT_KEY, "
             "or put the home's file `key` back from a backup."
         )

@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from remit.adapters.keys import LEDGER_FILE, load_keys
+from remit.adapters.keys import LEDGER_FILE, Keys, load_keys
 from remit.adapters.settings import Settings, load_settings
 from remit.adapters.store.audit import SqlSnapshot, audit_store
 from remit.adapters.store.checkpoint import CheckpointFile
 from remit.adapters.store.database import CommitLost, Database
+from remit.adapters.store.fence import Fence, Fenced, moved_to
 from remit.adapters.store.holders import FileHolders
 from remit.adapters.store.reader import Home, SqlReader, SqlRows
 from remit.adapters.store.schema import REVISION, prepare
@@ -47,9 +48,9 @@ def open_store(
 def _open_sqlite(home: Path, clock: Callable[[], float] | None, lease: float, on_failure: ExitStack) -> "SqlStore":
     keys, database = load_keys(home), Sqlite(home / LEDGER_FILE)
     on_failure.callback(database.close)
-    prepare(database, keys.fingerprint)
+    prepare(database, keys, home)
     parts = Home(keys, FileHolders(home / "holders"), clock or time.time, lease)
-    return SqlStore(database, parts, CheckpointFile(home / "checkpoint", keys), None)
+    return SqlStore(database, parts, CheckpointFile(home / "checkpoint", keys), Fence.around(database, home), None)
 
 
 def _open_postgres(
@@ -64,15 +65,18 @@ def _open_postgres(
     database = Postgres(server, stall=lease / 3)
     on_failure.callback(database.close)
     keys = load_keys(home, shared_ledger=database.has_key())
-    prepare(database, keys.fingerprint)
+    prepare(database, keys, home)
     checkpoint = CheckpointFile(home / (_SHARED_CHECKPOINT + keys.keyed(str(server).encode())[:12]), keys)
     checkpoint.join()
-    return SqlStore(database, Home(keys, PostgresHolders(server), clock or database.now, lease), checkpoint, url)
+    parts = Home(keys, PostgresHolders(server), clock or database.now, lease)
+    return SqlStore(database, parts, checkpoint, Fence.around(database, None), url)
 
 
 def _warn_of_another_ledger(home: Path, store: "SqlStore") -> None:
     """A `pause` that went to the wrong ledger would stop nothing."""
-    if store.url is None and any(home.glob(_SHARED_CHECKPOINT + "*")):
+    if store.url is None and (place := moved_to(home)) is not None:
+        _log.warning("This is the SQLite original of a home that was moved to %s. Set REMIT_DATABASE_URL.", place)
+    elif store.url is None and any(home.glob(_SHARED_CHECKPOINT + "*")):
         _log.warning(
             "Using SQLite, though this home has used PostgreSQL. Set REMIT_DATABASE_URL, or delete %s*.",
             home / _SHARED_CHECKPOINT,
@@ -82,12 +86,15 @@ def _warn_of_another_ledger(home: Path, store: "SqlStore") -> None:
 
 
 class SqlStore(SqlReader):
-    def __init__(self, database: Database, home: Home, checkpoint: CheckpointFile, url: str | None) -> None:
+    def __init__(
+        self, database: Database, home: Home, checkpoint: CheckpointFile, fence: Fence, url: str | None
+    ) -> None:
         super().__init__(database, home)
         self.database = database
         self.url = url
         """PostgreSQL's address, which may hold a password. None on SQLite."""
         self._checkpoint = checkpoint
+        self._fence = fence
 
     @property
     def lease_seconds(self) -> float:
@@ -99,9 +106,13 @@ class SqlStore(SqlReader):
         try:
             with self.database.writing() as session:
                 transaction = SqlTransaction(session, self._home)
-                if lease is not None and not transaction.holds(lease):
+                if lease is None:
+                    self._fence.refuse_if_restored(session)
+                elif not transaction.holds(lease):  # A restore takes every lease away.
                     raise lease_lost(lease)
                 yield transaction
+                if transaction.appended:
+                    self._fence.refuse_if_moved()
                 transaction.finish()
                 last = transaction.last
                 if last and last.position == transaction.appended:
@@ -126,11 +137,31 @@ class SqlStore(SqlReader):
         return self.database.reachable()
 
     def is_current(self) -> bool:
-        """Whether the schema is still this release's. Another machine may have upgraded it since it was opened."""
-        return self.database.all("revision") == [(REVISION,)]
+        try:
+            self.require_current()
+        except Fenced:
+            return False
+        return True
+
+    def require_current(self) -> None:
+        """Raises `Fenced` if the ledger was upgraded, restored or moved since it was opened."""
+        if self.database.all("revision") != [(REVISION,)]:
+            raise Fenced("A newer Remit has upgraded the database. Upgrade this one, and start it again.")
+        self._fence.refuse_if_restored(self.database)
+        self._fence.refuse_if_moved()
 
     def describe(self) -> str:
         return self.database.describe()
+
+    @property
+    def keys(self) -> Keys:
+        return self._home.keys
+
+    @contextmanager
+    def snapshot(self) -> Iterator[SqlSnapshot]:
+        """The ledger at one moment. It holds up no writer."""
+        with self.database.reading() as session:
+            yield SqlSnapshot(session, self._home)
 
     def keyed(self, data: bytes) -> str:
         return self._home.keys.keyed(data)
@@ -146,14 +177,18 @@ class SqlStore(SqlReader):
         return audit_store(self.database, self._home, self._checkpoint, against.heads if against else ())
 
     def checkpoint(self) -> Checkpoint:
-        with self.database.reading() as session:
-            heads = tuple(SqlSnapshot(session, self._home).heads())
+        with self.snapshot() as ledger:
+            heads = tuple(ledger.heads())
         return Checkpoint(public_key=self._home.keys.public_key, heads=heads)
 
     def new_checkpoint(self) -> None:
         """Accept the ledger as it stands, after its checkpoint was lost or the database alone was restored."""
         if problem := audit_store(self.database, self._home, None).problem:
             raise RemitError(problem.message)
+        self.reset_checkpoint()
+
+    def reset_checkpoint(self) -> None:
+        """As `new_checkpoint`, for a ledger that was just copied from one that verified."""
         with self.database.writing() as session:
             ledger = SqlSnapshot(session, self._home)
             self._checkpoint.replace(ledger.heads(), ledger.link_at(ledger.position()))

@@ -9,6 +9,8 @@ import zlib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from remit.adapters.backup.names import OTHER_SUFFIXES, holds_backup
+
 # Each pattern is one or more whole names, anywhere in a path.
 _HIDDEN = (
     r"\.env(?:\.(?!(?:[^/]*\.)?(?:example|sample|template|dist)(?:/|\Z))[^/]*)?",
@@ -19,6 +21,8 @@ _HIDDEN = (
     r"\.(?:bash|zsh|psql|mysql|python)_history",
     r"id_(?:rsa|dsa|ecdsa|ed25519)(?![^/]*\.(?:pub|py|go|rs|js|ts|c|h|md)(?:/|\Z))[^/]*",
     r"[^/]+\.(?:key|p8|p12|pfx|ppk|jks|keystore|kdbx)|[^/]*key\.pem",
+    # Remit's own backups and exports.
+    r"[^/]*\.remit-backup|remit-export-\d{8}-[\d-]+",
 )
 _RUNS_LATER = (
     # Git's own folder, and those of its submodules and worktrees. A branch may be called `config` or `hooks`.
@@ -49,6 +53,8 @@ class PathRules:
         text = str(path).casefold()
         if f"{text}/".startswith(self._homes) or self._hidden.search(text):
             return True
+        if text.endswith(OTHER_SUFFIXES):
+            return holds_backup(Path(path))
         # Certificates share this suffix with private keys, and tools such as pip cannot work without theirs.
         return text.endswith(".pem") and _holds_private_key(Path(path))
 

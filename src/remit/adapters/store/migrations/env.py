@@ -1,4 +1,4 @@
-"""Alembic runs this file. The connection comes from schema.py, already inside the writer's transaction."""
+"""Alembic runs this file. The connection comes from upgrade.py, already inside the writer's transaction."""
 
 from alembic import context
 

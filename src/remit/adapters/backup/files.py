@@ -1,0 +1,82 @@
+"""The files' part in a restore: the key, the owner's own files, and setting aside a home that cannot be opened."""
+
+import json
+import os
+import re
+import shutil
+import tomllib
+from contextlib import closing, suppress
+from pathlib import Path
+
+from remit.adapters.backup.archive import Archive
+from remit.adapters.backup.places import DRAFT, KEY_FILE, make_folder, own_files, whole_file
+from remit.adapters.keys import LEDGER_FILE, Keys, is_kept_elsewhere, keys_in, load_keys
+from remit.adapters.settings import CONFIG_FILE, read_config
+from remit.adapters.store.database import DatabaseFault
+from remit.adapters.store.fence import fence_everyone
+from remit.adapters.store.holders import FileHolders
+from remit.adapters.store.sqlite import Sqlite
+from remit.kernel.errors import RemitError
+
+_DATABASE_LINE = re.compile(r"""(?m)^[ \t]*["']?database_url["']?[ \t]*=.*\n?""")
+
+
+def key_for(archive: Archive, home: Path) -> tuple[Keys, bytes | None]:
+    """The backup's keys, and what the home's key file must hold, unless a variable takes its place."""
+    if is_kept_elsewhere():
+        keys, text, source = load_keys(home), None, "The key that REMIT_KEY or REMIT_KEY_FILE gives"
+    elif text := archive.key:
+        keys, source = keys_in(text.decode("utf-8-sig", "replace"), str(archive.path)), "The key inside it"
+    elif (home / KEY_FILE).is_file():
+        keys, text, source = load_keys(home), (home / KEY_FILE).read_bytes(), f"The key in {home}"
+    else:
+        raise RemitError(f"{archive.path} holds no key. Set REMIT_KEY to the key of the home that it was made from.")
+    if keys.fingerprint != archive.manifest.fingerprint:
+        raise RemitError(f"{source} is not the one that {archive.path} was made with. Set REMIT_KEY to that one.")
+    return keys, text
+
+
+def put_key(home: Path, text: bytes | None) -> None:
+    if text is not None:
+        with whole_file(home / KEY_FILE) as file:
+            file.write(text)
+
+
+def put_files(archive: Archive, home: Path) -> list[str]:
+    """Gives the files that the backup lacks, which stay. No restore changes which database the home uses."""
+    url = read_config(home).get("database_url")
+    for name in (each for each in archive.files if not archive.holds(each, home / each)):
+        with archive.open_file(name) as stored, whole_file(home / name) as file:
+            if name == CONFIG_FILE:
+                file.write(_naming(stored.read(), url))
+            else:
+                shutil.copyfileobj(stored, file)
+    return sorted(set(own_files(home)).difference(archive.files))
+
+
+def _naming(config: bytes, url: str | None) -> bytes:
+    """The settings, with this database in place of the one that they name."""
+    with suppress(ValueError):  # Settings that cannot be read name no database, and are the owner's to mend.
+        text = config.decode("utf-8-sig")
+        if tomllib.loads(text).get("database_url") != url:
+            line = f"database_url = {json.dumps(url, ensure_ascii=False)}\n" if url else ""
+            return (line + _DATABASE_LINE.sub("", text)).encode()
+    return config
+
+
+def set_aside(home: Path, folder: Path) -> None:
+    """Copy the home as it lies, then take its SQLite ledger away."""
+    holders = FileHolders(home / "holders")
+    if any(holders.alive(each.name) for each in home.glob("holders/*")):
+        raise RemitError("The present ledger cannot be opened, and a process still uses it. Stop it, then restore.")
+    # One that holds no lease now could take one later. If this cannot be written, neither can that.
+    with suppress(DatabaseFault), closing(Sqlite(home / LEDGER_FILE)) as database, database.writing() as session:
+        fence_everyone(session)
+    make_folder(folder)
+    shutil.copytree(home, folder, symlinks=True, ignore=shutil.ignore_patterns(f"{DRAFT}*"), dirs_exist_ok=True)
+    folder.chmod(0o700)
+    os.sync()
+    # The log goes first: beside a new database, it would be taken for that one's.
+    for name in (LEDGER_FILE, "checkpoint"):
+        for ending in ("-wal", "-shm", ""):
+            (home / f"{name}{ending}").unlink(missing_ok=True)

@@ -1,0 +1,110 @@
+"""Where backups go, which of a home's files they hold, and writing a file so that it appears whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from remit.adapters.backup.names import OTHER_SUFFIXES, SUFFIX
+from remit.adapters.keys import LEDGER_FILE
+from remit.adapters.settings import Section, load_section
+from remit.adapters.store.fence import MOVED_FILE
+from remit.kernel.errors import UsageError
+
+KEY_FILE = "key"
+DRAFT = ".draft-"
+_REMADE = frozenset({"cache", "holders", "index", "journal", "serve.log", KEY_FILE, MOVED_FILE})
+_REMADE_STARTS = (LEDGER_FILE, "checkpoint", ".key-", DRAFT)
+
+
+class BackupSettings(Section):
+    folder: str | None = None
+
+
+def backups_folder(home: Path) -> Path:
+    named = load_section(home, "backups", BackupSettings).folder
+    # Relative to the folder that holds the home, so that it means one place wherever a command is run.
+    return outside(home, home.parent / Path(named or f"{home.name}-backups").expanduser())
+
+
+def outside(home: Path, path: Path) -> Path:
+    real = path.expanduser().resolve()
+    if real.is_relative_to(home.resolve()):
+        raise UsageError(f"{path} is inside the home, and would be lost with it. Name a place outside {home}.")
+    return real
+
+
+def stamped(name: str) -> str:
+    """The name with the time, so that names sort by age."""
+    return f"{name}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
+
+
+def new_backup_path(home: Path, given: Path | None = None, name: str = "backup") -> Path:
+    """A path under whose name a backup would not be hidden from tasks is taken for a folder to put one in."""
+    place = outside(home, given) if given else backups_folder(home)
+    if place.is_file():
+        raise UsageError(f"{place} already exists. Name a folder, or a new file that ends in {SUFFIX}.")
+    is_a_file = given and place.name.casefold().endswith((SUFFIX, *OTHER_SUFFIXES)) and not place.is_dir()
+    return place if is_a_file else place / (stamped(name) + SUFFIX)
+
+
+def find_backup(given: Path) -> Path:
+    """The file, or the newest in a folder of those that `remit backup` named."""
+    path = given.expanduser()
+    found = max(path.glob(f"backup-*{SUFFIX}"), default=None) if path.is_dir() else path
+    if found is None or not found.is_file():
+        raise UsageError(f"There is no backup at {given}. Name a {SUFFIX} file, or a folder that `remit backup` used.")
+    return found.absolute()
+
+
+def is_own_file(name: str) -> bool:
+    """Whether a path, relative to the home, stays inside it and is not the ledger, the key or a cache."""
+    path = PurePosixPath(name)
+    is_plain = bool(path.parts) and str(path) == name and not path.is_absolute() and ".." not in path.parts
+    top = name.partition("/")[0].casefold()
+    return is_plain and "\0" not in name and top not in _REMADE and not top.startswith(_REMADE_STARTS)
+
+
+def own_files(home: Path) -> Iterator[str]:
+    """Settings, policy, identity, experts and whatever else the owner keeps there. A link stands for its target."""
+    for top in sorted(each for each in home.iterdir() if is_own_file(each.name)):
+        for path in sorted(top.rglob("*")) if top.is_dir() else [top]:
+            if path.is_file():
+                yield path.relative_to(home).as_posix()
+
+
+def make_folder(path: Path) -> None:
+    """For its owner alone, as is each folder above it that was missing."""
+    for folder in reversed([each for each in (path, *path.parents) if not each.exists()]):
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def drop_drafts(home: Path) -> None:
+    """What a restore that was killed left in the home."""
+    for draft in home.glob(f"{DRAFT}*"):
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
+    """A file for its owner alone, which takes the path's place once it is complete and on the disk."""
+    make_folder(path.parent)
+    number, name = tempfile.mkstemp(SUFFIX, DRAFT, path.parent)
+    try:
+        with os.fdopen(number, "w+b") as draft:
+            yield draft
+            draft.flush()
+            os.fsync(number)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    number = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(number)
+    finally:
+        os.close(number)

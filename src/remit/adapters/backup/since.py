@@ -1,0 +1,65 @@
+"""What a ledger recorded after a backup was made, which restoring that backup would lose sight of."""
+
+from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from remit.adapters.store.audit import SqlSnapshot
+from remit.kernel.errors import RemitError
+from remit.kernel.gate.manifest import Risk
+from remit.kernel.ledger.erasure import Erased
+from remit.kernel.ledger.events import Recorded
+from remit.kernel.task import tree
+from remit.kernel.task.events import Decided, Prepared
+from remit.kernel.task.listing import timestamp
+from remit.kernel.values import Json
+
+# Each only takes authority away, so it is safe to carry over even from a ledger that is not trusted.
+_NARROWING = ("grant.revoked", "grant.used", "access.ended", "passkey.removed", "channel.unpaired")
+
+
+@dataclass
+class Since:
+    events: int = 0
+    effects: list[Json] = field(default_factory=list)
+    """Those that reached outside, or were about to."""
+    went_on: set[str] = field(default_factory=set)
+    """The backup's tasks that had any effect."""
+    narrowed: list[Recorded] = field(default_factory=list)
+    erased: int = 0
+    """How many of the backup's events have lost their text."""
+
+
+def since(backup: SqlSnapshot, present: SqlSnapshot) -> Since:
+    def differs(position: int) -> bool:
+        ours, theirs = backup.link_at(position), present.link_at(position)
+        return ours is None or theirs is None or ours.hash != theirs.hash
+
+    after = shared = bisect_left(range(1, backup.position() + 1), True, key=differs)
+    found = Since(max(present.position() - shared, 0))
+    while page := present.follow(after, kinds=(Prepared.kind, Erased.kind, *_NARROWING)):
+        for recorded in page:
+            with suppress(RemitError):  # It is damaged, which may be why it is being replaced.
+                _note(found, backup, present, recorded, shared)
+        after = page[-1].place.position
+    return found
+
+
+def _note(found: Since, backup: SqlSnapshot, present: SqlSnapshot, recorded: Recorded, shared: int) -> None:
+    match recorded.event:
+        case Erased(positions=positions):
+            found.erased += sum(position <= shared for position in positions)
+        case Prepared(parents=(verdict, *_)):
+            task = recorded.place.owner
+            link = present.link(recorded.place.stream, int(verdict.rpartition(".")[2]))
+            decided = present.at([link.position])[0].event if link else None
+            if isinstance(decided, Decided) and decided.risk >= Risk.R2:
+                if backup.row("tasks", root := tree.root(present, task)):
+                    found.went_on.add(root)
+                if decided.risk >= Risk.R3:
+                    traces = decided.body.traces if decided.body else ()
+                    effect = {"id": recorded.place.id, "at": timestamp(recorded.place.at), "task": task}
+                    targets = [each.value for each in traces if not each.in_content]
+                    found.effects.append(effect | {"tool": decided.tool, "targets": targets})
+        case _ if backup.version(recorded.place.stream):
+            found.narrowed.append(recorded)

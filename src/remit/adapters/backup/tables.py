@@ -1,0 +1,61 @@
+"""Copies a ledger's tables, row for row: into a backup, out of one, and from one database to another."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import zip_longest
+from pathlib import Path
+
+from remit.adapters.backup.archive import Archive, write_archive
+from remit.adapters.store.database import Record, Session
+from remit.adapters.store.schema import KEPT_TABLES, REVISION
+from remit.adapters.store.sql import SqlStore
+from remit.adapters.store.sqlite import Sqlite
+from remit.kernel.errors import RemitError
+
+
+def save(store: SqlStore, home: Path, path: Path, *, with_key: bool = True) -> bool:
+    """One snapshot, which holds up no writer. Whether the key is inside."""
+    try:
+        with store.database.reading() as session:
+            tables = {table: _dump(session, table) for table in KEPT_TABLES}
+            return write_archive(path, home, store.keys, REVISION, tables, with_key=with_key)
+    except OSError as error:
+        raise RemitError(
+            f"No backup was written to {path.parent}: {error.strerror} ({error.filename or path}). Make room or "
+            "give access there, or name another folder (REMIT_BACKUPS_FOLDER)."
+        ) from error
+
+
+def unpack(archive: Archive, path: Path) -> None:
+    """As a new SQLite database with this release's schema, whichever the backup has."""
+    from remit.adapters.store.upgrade import revise
+
+    with closing(Sqlite(path, synced=False)) as database:
+        tables = revise(database, archive.manifest.revision)
+        with database.writing() as session:
+            for table in tables:
+                session.load(table, archive.records(table))
+        revise(database, REVISION)
+
+
+def take_time(session: Session) -> None:
+    """Keep the writers' turn however long this transaction is silent, which is allowed once it has begun to load."""
+    session.load("leases", ())
+
+
+def replace(source: Session, target: Session) -> None:
+    for table in KEPT_TABLES:
+        target.run(f"clear {table}")
+        target.load(table, _dump(source, table))
+
+
+def first_difference(source: Session, target: Session) -> str | None:
+    """The name of a table that is not the same in both."""
+    for table in KEPT_TABLES:
+        if any(ours != theirs for ours, theirs in zip_longest(_dump(source, table), _dump(target, table))):
+            return table
+    return None
+
+
+def _dump(session: Session, table: str) -> Iterator[Record]:
+    return session.scan(f"dump {table}")

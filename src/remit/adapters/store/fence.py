@@ -1,0 +1,56 @@
+"""Keeps a process from writing to a ledger that is no longer the one that it opened: it was restored, or moved.
+
+Both are set and looked for only in a writer's turn, so every write is either in the kept copy or refused.
+"""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from remit.adapters.store.database import Queries, Record, Session
+from remit.kernel.errors import RemitError
+
+MOVED_FILE = "moved-to"
+"""A file beside the database, so that a ledger that was moved stays as it was."""
+_GENERATION = "ledger"
+"""A lease that nobody holds, whose epoch changes with every restore."""
+
+
+class Fenced(RemitError):
+    """This process can no longer write, however often it tries."""
+
+
+def moved_to(home: Path) -> str | None:
+    """The other database, named without its login."""
+    mark = home / MOVED_FILE
+    return mark.read_text(encoding="utf-8", errors="replace").strip() if mark.exists() else None
+
+
+def fence_everyone(session: Session) -> None:
+    """Every lease is lost, and every store that is open now can only read."""
+    freed = [(name, epoch, None, 0.0) for name, epoch, *_ in session.all("dump leases") if name != _GENERATION]
+    session.run("clear leases")
+    session.load("leases", [*freed, (_GENERATION, secrets.randbits(62), None, 0.0)])
+
+
+@dataclass(frozen=True, slots=True)
+class Fence:
+    generation: list[Record]
+    home: Path | None
+    """Where the ledger is in SQLite, the folder that holds it."""
+
+    @classmethod
+    def around(cls, ledger: Queries, home: Path | None) -> "Fence":
+        return cls(ledger.all("lease", name=_GENERATION), home)
+
+    def refuse_if_restored(self, ledger: Queries) -> None:
+        if ledger.all("lease", name=_GENERATION) != self.generation:
+            raise Fenced("The home was restored from a backup while this process was running. Start it again.")
+
+    def refuse_if_moved(self) -> None:
+        if self.home and (place := moved_to(self.home)) is not None:
+            raise Fenced(
+                f"This home was moved to PostgreSQL ({place}), and its SQLite ledger can only be read. Set "
+                "REMIT_DATABASE_URL, or run `remit migrate` again if it was cut short. To give up that copy and go "
+                f"back to SQLite, stop its workers and delete {self.home / MOVED_FILE}."
+            )

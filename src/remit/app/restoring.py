@@ -1,0 +1,200 @@
+"""Backs a home up, and puts a backup in its place.
+
+A backup is unpacked and verified aside before the home is touched. Then, in one writer's turn, the present ledger is
+kept, its tables are replaced and its processes are fenced off. So a kill leaves one ledger or the other, never a mix.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from remit.adapters.backup import files, places, tables
+from remit.adapters.backup.archive import Archive
+from remit.adapters.backup.since import Since, since
+from remit.adapters.erasure.erasing import clear_copies
+from remit.adapters.keys import LEDGER_FILE, load_keys
+from remit.adapters.settings import load_settings
+from remit.adapters.store.database import DatabaseFault
+from remit.adapters.store.fence import MOVED_FILE, Fenced, fence_everyone
+from remit.adapters.store.schema import WrongKey
+from remit.adapters.store.sql import SqlStore, open_store
+from remit.app.assistant import Assistant
+from remit.features.backups import STREAM, BackedUp, Restored
+from remit.kernel.errors import RemitError
+from remit.kernel.gate import approvals
+from remit.kernel.gate.approvals import Resolved, Standing
+from remit.kernel.gate.grants import Paused
+from remit.kernel.labels import OWNER
+from remit.kernel.task.listing import timestamp
+from remit.kernel.task.status import Status
+from remit.kernel.values import Json, Value
+
+_UNDER_WAY = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+_KEPT = "before-restore"
+
+
+class Backup(Value):
+    path: Path
+    bytes: int
+    has_key: bool
+    problem: str | None
+    """What `verify` finds wrong with the ledger that it was made from."""
+
+
+class Restoration(Value):
+    path: Path
+    made: str
+    events: int
+    paused: bool = True
+    kept: Path | None
+    """The home as it was, unless there was none."""
+    void_approvals: list[str]
+    unfinished_tasks: list[str]
+    dropped_events: int | None
+    """None where there was no ledger to read, so that nothing is known of what happened after the backup."""
+    later_effects: list[Json]
+    erased_events_back: int
+    other_files: list[str]
+
+
+def back_up(assistant: Assistant, place: Path | None = None, *, with_key: bool = True) -> Backup:
+    home, store = assistant.services.home, assistant.services.store
+    path = places.new_backup_path(home, place)
+    has_key = tables.save(store, home, path, with_key=with_key)
+    problem = assistant.verify().problem
+    if problem is None:
+        with suppress(Fenced), store.transaction() as ledger:
+            ledger.append(STREAM, None, [BackedUp(label=OWNER)])
+    return Backup(path=path, bytes=path.stat().st_size, has_key=has_key, problem=problem and problem.message)
+
+
+def restore(home: Path, given: Path, *, verified: bool = True) -> Restoration:
+    """Into the store that the home's present settings name, whichever the backup came from."""
+    from remit.adapters.store.upgrade import require_known
+
+    path, on_postgres = places.find_backup(given), bool(load_settings(home, {}).database_url)
+    is_new = not any(home.glob("*"))
+    with path.open("rb") as file:
+        archive = Archive(file, path)
+        require_known(archive.manifest.revision, str(path))
+        keys, key = files.key_for(archive, home)
+        archive.check(keys)
+        with _unpacked(archive, home, key, verified) as backup, _present(home, key, on_postgres) as (store, kept):
+            events = backup.position()
+            with store.database.writing() as session:
+                tables.take_time(session)
+                if kept is None and (store.position() or not is_new):
+                    kept = places.new_backup_path(home, name=_KEPT)
+                    tables.save(store, home, kept)
+                later = _what_was_later(backup, store)
+                void, unfinished = _hold(backup, archive.manifest.made, later or Since())
+                with backup.database.reading() as source:
+                    tables.replace(source, session)
+                fence_everyone(session)
+        _reopen(home, key, on_postgres)
+        other_files = files.put_files(archive, home)
+    return Restoration(
+        path=path,
+        made=timestamp(archive.manifest.made),
+        events=events,
+        kept=kept,
+        void_approvals=void,
+        unfinished_tasks=unfinished,
+        dropped_events=later and later.events,
+        later_effects=later.effects if later else [],
+        erased_events_back=later.erased if later else 0,
+        other_files=other_files,
+    )
+
+
+@contextmanager
+def _unpacked(archive: Archive, home: Path, key: bytes | None, verified: bool) -> Iterator[SqlStore]:
+    """The backup as a home of its own. It lies inside the real one, where no task can see it."""
+    places.make_folder(home)
+    if archive.size > shutil.disk_usage(home).free:
+        raise RemitError(f"{archive.path} unpacks to {archive.size:,} bytes, and {home} has no room. Free some.")
+    with TemporaryDirectory(prefix=places.DRAFT, dir=home) as name:
+        files.put_key(Path(name), key)
+        tables.unpack(archive, Path(name) / LEDGER_FILE)
+        with Assistant(name, database_url="") as unpacked:
+            unpacked.wiring.load_features()
+            unpacked.services.store.reset_checkpoint()
+            if verified:
+                _require_sound(unpacked, archive.path)
+            yield unpacked.services.store
+
+
+def _require_sound(unpacked: Assistant, path: Path) -> None:
+    found = unpacked.verify()
+    if found.problem:
+        raise RemitError(
+            f"The ledger in {path} does not verify, so nothing was changed. Use an earlier backup, or take this one "
+            f"as it is with --unverified. ({found.problem.message.partition('. ')[0]})"
+        )
+    if found.unread_kinds:
+        raise RemitError(f"{path} was written by a newer Remit ({found.unread_kinds[0]}). Upgrade Remit to restore it.")
+
+
+@contextmanager
+def _present(home: Path, key: bytes | None, on_postgres: bool) -> Iterator[tuple[SqlStore, Path | None]]:
+    """The store to fill. A SQLite ledger that cannot be opened gives way to an empty one, and is kept at the path."""
+    if not (home / places.KEY_FILE).exists():
+        files.put_key(home, key)
+    kept = None
+    if not on_postgres and _is_unusable(home):
+        kept = places.new_backup_path(home, name=_KEPT)
+        files.set_aside(home, kept)
+        files.put_key(home, key)
+    with closing(open_store(home, url=None if on_postgres else "")) as store:
+        yield store, kept
+
+
+def _is_unusable(home: Path) -> bool:
+    try:
+        load_keys(home)
+    except RemitError:
+        return True
+    try:
+        with closing(open_store(home, url="")) as store:
+            store.database.check()
+            store.position()
+    except WrongKey:
+        return True
+    except DatabaseFault as fault:
+        if "is damaged" not in str(fault):  # A full disk or a lock is no reason to give a ledger up.
+            raise
+        return True
+    return False
+
+
+def _what_was_later(backup: SqlStore, store: SqlStore) -> Since | None:
+    if not store.position() or store.keys != backup.keys:
+        return None
+    with backup.snapshot() as earlier, store.snapshot() as present:
+        return since(earlier, present)
+
+
+def _hold(backup: SqlStore, made: float, later: Since) -> tuple[list[str], list[str]]:
+    """Pause it, and take back what is no longer allowed. Gives the void approvals, and the tasks under way."""
+    with backup.transaction() as ledger:
+        restored = Restored(label=OWNER, made=made, dropped=later.events, went_on=tuple(sorted(later.went_on)))
+        ledger.append(STREAM, None, [restored])
+        ledger.append("home", None, [Paused(label=OWNER, paused=True)])
+        void = [row.key for each in Standing if each.is_open for row in ledger.rows("approvals", status=each)]
+        for approval in void:
+            ledger.append(approvals.stream(approval), None, [Resolved(standing=Standing.VOID)])
+        for recorded in later.narrowed:
+            ledger.append(recorded.place.stream, None, [recorded.event.model_copy(update={"parents": ()})])
+        return void, [row.key for each in _UNDER_WAY for row in ledger.rows("tasks", status=each) if not row.group]
+
+
+def _reopen(home: Path, key: bytes | None, on_postgres: bool) -> None:
+    files.put_key(home, key)
+    if not on_postgres:
+        (home / MOVED_FILE).unlink(missing_ok=True)
+    with Assistant(home) as assistant:
+        assistant.services.store.reset_checkpoint()
+        assistant.wiring.load_features()
+        clear_copies(assistant.services)

@@ -1,0 +1,102 @@
+"""`remit backup`, `restore`, `migrate` and `export`: the ways in which a home's data leaves it, or comes back."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from remit.doors.cli import output
+from remit.doors.cli.output import AsJson
+
+if TYPE_CHECKING:
+    from remit.app.restoring import Restoration
+
+commands = typer.Typer()
+_MOST_SHOWN = 50
+
+
+@commands.command()
+def backup(
+    place: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="A folder or a new file. By default beside the home.")
+    ] = None,
+    no_key: Annotated[bool, typer.Option("--no-key", help="Leave out the key, which you keep elsewhere.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save the ledger, the key and your files in one file outside the home."""
+    from remit.app import Assistant
+    from remit.app.restoring import back_up
+
+    with Assistant() as assistant:
+        made = back_up(assistant, place, with_key=not no_key)
+    output.show(as_json, made, str(made.path))
+    key = "It holds the key to your vault: guard it." if made.has_key else "It holds no key: a restore needs REMIT_KEY."
+    output.aside(f"Backed up ({made.bytes / 1e6:,.1f} MB). {key}")
+    if made.problem:
+        output.aside(f"But the ledger does not verify, so keep your earlier backups. {made.problem}", "red")
+        raise typer.Exit(1)
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup, or a folder, for its newest.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+    unverified: Annotated[bool, typer.Option("--unverified", help="Take a ledger that fails `verify`.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put a backup in the home's place, paused. The present home is kept."""
+    from remit.adapters.backup.places import find_backup
+    from remit.adapters.settings import find_home
+    from remit.app import restoring
+
+    home, found = find_home(), find_backup(file)
+    if output.on_terminal() and not yes and any(home.glob("*")):
+        typer.confirm(f"Back up {home}, and put {found.name} in its place?", abort=True, err=True)
+    done = restoring.restore(home, found, verified=not unverified)
+    output.show(as_json, done, "\n".join(_told(done)))
+
+
+def _told(done: "Restoration") -> Iterator[str]:
+    yield f"Restored the backup of {done.made} ({done.events:,} events)."
+    if done.kept:
+        yield f"The home as it was is in {done.kept}"
+    if done.dropped_events is None:
+        yield "What happened after the backup is not known here, so grants and tokens that you revoked since are back."
+    elif done.later_effects:
+        yield f"Effects after the backup, which the ledger no longer shows ({len(done.later_effects):,}):"
+        for each in done.later_effects[-_MOST_SHOWN:]:
+            yield output.visible(f"  {each['at']}  {each['task']}  {each['tool']}  {', '.join(each['targets'])}", "")
+        if len(done.later_effects) > _MOST_SHOWN:
+            yield f"  and {len(done.later_effects) - _MOST_SHOWN:,} earlier ones, which are in the kept home"
+    if done.erased_events_back:
+        yield f"The erased text of {done.erased_events_back:,} events is back. Run `remit forget` again."
+    if done.void_approvals:
+        yield f"Approvals that are now void: {_some(done.void_approvals)}"
+    if done.unfinished_tasks:
+        yield f"Unfinished tasks, which will ask before any outside effect: {_some(done.unfinished_tasks)}"
+    if done.other_files:
+        yield f"Files that the backup lacks, left as they are: {_some(done.other_files)}"
+    yield "Remit is paused. Start `serve` and any workers again, look it over, then run `remit unpause`."
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_SHOWN:,} more" if len(names) > _MOST_SHOWN else ""
+    return ", ".join(names[:_MOST_SHOWN]) + more
+
+
+@commands.command()
+def migrate(
+    to: Annotated[str, typer.Option(help="An empty PostgreSQL database.", metavar="URL")], as_json: AsJson = False
+) -> None:
+    """Move the ledger from SQLite to PostgreSQL. The original stays whole, and can still be read."""
+    from remit.adapters.settings import find_home
+    from remit.app import migrating
+
+    done = migrating.migrate(find_home(), to)
+    output.show(
+        as_json,
+        done,
+        f"Moved and verified {done.events:,} events. Set REMIT_DATABASE_URL to the address of {done.database}.\n"
+        f"{done.original} is whole, and can now only be read.",
+    )
