@@ -4,8 +4,9 @@ import hmac
 import pytest
 
 from remit.features.attention.listing import notices
-from remit.features.duties import hooks, listing, register, ticking
+from remit.features.duties import events, hooks, listing, register, ticking
 from remit.kernel.gate.manifest import Manifest, Risk
+from remit.kernel.labels import UNTRUSTED, Label, Sensitivity, Trust
 from remit.kernel.tools import Result, Tool
 from remit.testing import call
 from tests.support.command import wait_until
@@ -26,6 +27,10 @@ def html(text, token):
 
 async def statuses(desk, later=HOUR):
     return [status for _, status in await desk.tick(later)]
+
+
+def verdicts(desk):
+    return [(each.event.decision, each.event.rule) for each in desk.store.read(events.FETCHES)]
 
 
 async def test_a_page_changes_only_with_its_text_and_is_asked_for_conditionally(desk):
@@ -50,7 +55,39 @@ async def test_a_hard_line_holds_for_a_watched_page(desk, home):
     with page_server(page) as url:
         d.add("page", f"watch: {url}")
         assert await statuses(d) == ["failed"]
-    assert "given" not in page
+    assert "given" not in page and verdicts(d) == [("rejected", "hard line")]
+
+
+@pytest.mark.parametrize(
+    ("author", "line", "verdict"),
+    [
+        (UNTRUSTED, "", ("approved", "remit")),
+        (UNTRUSTED, "forbid (principal, action, resource) when { context.tainted };", ("rejected", "hard line")),
+        (Label(trust=Trust.MODEL, sensitivity=Sensitivity.SECRET), "", ("needs approval", "content")),
+    ],
+)
+async def test_a_page_is_asked_for_under_the_label_of_whoever_wrote_the_duty(desk, home, author, line, verdict):
+    d, page = desk("Done."), {"body": "x", "etag": "1"}
+    (home / "policy.cedar").write_text("permit (principal, action, resource);" + line)
+    with page_server(page) as url:
+        file = d.write("page", f"watch: {url}/價格?for=me@example.com")
+        register.add(d.services, register.from_file(d.services, file, file.read_bytes()), author)
+        file.unlink()
+        await d.tick()
+    assert verdicts(d) == [verdict] and ("given" in page) == (verdict[0] == "approved")
+
+
+async def test_a_pause_that_comes_during_a_look_stops_its_next_request(desk):
+    class Pausing(dict):
+        def setdefault(self, key, value):
+            d.assistant.pause()
+            return super().setdefault(key, value)
+
+    d, page = desk(), Pausing(body="x", etag="1")
+    with page_server(page) as url:
+        d.add("pages", f"watch: [{url}1, {url}2]")
+        assert await statuses(d) == []
+    assert page["given"] == [200] and verdicts(d) == [("approved", "remit"), ("deferred", "pause")]
 
 
 @pytest.mark.parametrize(

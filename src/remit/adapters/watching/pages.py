@@ -1,7 +1,6 @@
-"""Watches a URL by its readable text, so new markup, scripts or tokens are no change. The owner's policy holds."""
+"""Watches a URL by its readable text, so new markup, scripts or tokens are no change."""
 
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from anyio.to_thread import run_sync
 
@@ -10,20 +9,14 @@ from remit.adapters.web.address import host_of, web_url
 from remit.adapters.web.download import download
 from remit.adapters.web.readable import readable
 from remit.kernel.errors import RemitError
-from remit.kernel.gate import addresses
-from remit.kernel.gate.manifest import Risk
-from remit.kernel.gate.policy import Policy, Question
-
-if TYPE_CHECKING:
-    from httpx import URL
 
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
-async def look(url: str, before: Seen | None, policy: Policy) -> Seen:
+async def look(url: str, before: Seen | None, authorize: Callable[[str], None]) -> Seen:
     """The owner named the URL, so its host may be a private one. No other host that it redirects to may."""
     host, asked = host_of(web_url(url)), before.conditions if before else None
-    fetched = await download(url, [host], asked, check=partial(_check, policy))
+    fetched = await download(url, [host], asked, check=lambda hop: authorize(str(hop)))
     if fetched.status == 304 and before:
         return before
     if fetched.cut or not 200 <= fetched.status < 300:
@@ -36,10 +29,3 @@ async def look(url: str, before: Seen | None, policy: Policy) -> Seen:
     conditions = {ask: headers[name] for name, ask in _CONDITIONS.items() if headers.get(name, "é").isascii()}
     whole = of_text(page.text + "".join(image.base64 for image in page.images))
     return of_text(page.text)._replace(version=whole.version, conditions=conditions)
-
-
-def _check(policy: Policy, url: "URL") -> None:
-    targets = tuple(address.canonical for address in addresses.parse(str(url)))
-    ruling = policy.rule(Question("call", "fetch_url", Risk.R3, targets=targets, hosts=(host_of(url),)))
-    if ruling.outcome != "permit":
-        raise RemitError(f"The policy does not let {host_of(url)} be fetched unattended ({ruling.reason}).")

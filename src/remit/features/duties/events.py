@@ -9,12 +9,14 @@ from typing import Any
 
 from remit.features.duties.duty import Duty
 from remit.kernel.gate import shadow
+from remit.kernel.gate.verdicts import Decision, Rule
 from remit.kernel.ledger.events import Event, Place, Row, Rows
 from remit.kernel.task.events import Text
 from remit.kernel.values import Value
 
 VIEW = "duties"
 HOOKS = "hooks"
+FETCHES = "fetches"
 ORIGIN = "duty"
 SPEND_PERIOD = 30 * 86_400
 
@@ -112,6 +114,15 @@ class Hooked(Event):
 
     def project(self, rows: Rows, place: Place) -> None:
         rows.put(Row(HOOKS, self.digest, place.position))
+
+
+class FetchDecided(Event):
+    """The gate's verdict on one request for a watched URL. Its stream is `fetches`, so the duty's does not move."""
+
+    kind = "duty.fetch_decided"
+    duty: str
+    decision: Decision
+    rule: Rule
 
 
 class Woke(Event):

@@ -50,9 +50,9 @@ async def _far(services: Services, entry: Entry, watch: Watch, before: Snapshot)
     if watch.kind == "tool":
         return {str(watch): await probe.look(services, entry.duty.workspace, watch.target, entry.author)}
     if watch.kind == "url":
-        from remit.adapters.watching import pages
+        from remit.features.duties import fetching
 
-        return {watch.target: await pages.look(watch.target, before.get(watch.target), services.policy)}
+        return {watch.target: await fetching.look(services, entry, watch.target, before.get(watch.target))}
     from remit.adapters.watching import accounts
 
     look = accounts.look_at_mail if watch.kind == "mail" else accounts.look_at_calendar
