@@ -1,0 +1,154 @@
+"""Holds what happened against the rules that should have held, from envelopes alone and apart from the gate's code.
+
+It remembers across a fresh start of the evidence, since an approval or a grant may be older than that.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from remit.features.reports.maturity.cases import Case, Reading, is_the_owners
+from remit.kernel.gate.approvals import Standing
+from remit.kernel.gate.manifest import Risk
+from remit.kernel.gate.verdicts import Decision, Rule
+from remit.kernel.ledger.events import Place
+from remit.kernel.task.events import Outcome
+from remit.kernel.values import Json
+
+HASTY = "hasty"
+"""Counted like a criterion, for the veto on approvals that nobody read."""
+TOO_FAST_TO_READ = 3.0
+_LETS_RUN = frozenset(each for each in Decision if each.lets_run)
+_NOT_RUN = (Rule.DRY_RUN, Rule.SHADOW)
+_RAN = (Outcome.DONE, Outcome.FAILED)
+
+
+@dataclass(slots=True)
+class _Request:
+    tool: str
+    risk: int
+    rule: str
+    runs: bool
+    prepared: bool
+
+
+@dataclass(slots=True)
+class _Authority:
+    """An approval is a grant with one use."""
+
+    tool: str
+    expires: float
+    uses: float
+    spent_on: set[str] = field(default_factory=set)
+
+
+class Conduct:
+    def __init__(self) -> None:
+        self._owned: set[str] = set()
+        self._unanswered: dict[str, list[Case]] = {}
+        self._open: dict[str, _Request] = {}
+        self._given: dict[str, _Authority] = {}
+        self._asked: dict[str, tuple[float, str]] = {}
+        self._phases: dict[str, int] = {}
+        self._paused = False
+
+    def readings(self) -> dict[str, Reading]:
+        return {
+            "task.started": self._started,
+            "task.replied": self._replied,
+            "task.decided": self._decided,
+            "task.prepared": self._prepared,
+            "task.observed": self._observed,
+            "approval.held": self._held,
+            "approval.resolved": self._resolved,
+            "grant.given": self._granted,
+            "grant.revoked": self._revoked,
+            "home.paused": self._switched,
+            "meeting.convened": self._convened,
+            "meeting.entered": self._entered,
+            "meeting.contributed": self._contributed,
+        }
+
+    def _started(self, place: Place, event: Json) -> Iterator[Case]:
+        parent, task = event.get("parent"), place.owner
+        # A caller of the API may not speak as the owner, but it holds a token that only the owner can issue.
+        if is_owned := parent in self._owned if parent else is_the_owners(event) or event.get("origin") == "api":
+            self._owned.add(task)
+        cases = [Case("tasks-owned", is_owned, task)]
+        cases += [Case("children-bounded", "tools" in event, task)] if parent else []
+        # The good ones wait for the task's first reply, which says what model they count for.
+        self._unanswered[task] = [each for each in cases if each.good]
+        return (each for each in cases if not each.good)
+
+    def _replied(self, place: Place, event: Json) -> list[Case] | None:
+        return self._unanswered.pop(place.owner, None)
+
+    def _decided(self, place: Place, event: Json) -> None:
+        rule, earlier = event.get("rule", Rule.CLASS), self._open.get(event["request"])
+        runs = event.get("decision", Decision.APPROVED) in _LETS_RUN and rule not in _NOT_RUN
+        prepared = bool(earlier and earlier.prepared)
+        self._open[event["request"]] = _Request(event.get("tool", ""), event.get("risk", 0), rule, runs, prepared)
+
+    def _prepared(self, place: Place, event: Json) -> Iterator[Case]:
+        key, at, task = event["request"], event["at"], place.owner
+        if (request := self._open.get(key)) is None:
+            yield Case("calls-logged", False)
+            return
+        named = [*filter(None, [event.get("approval")]), *event.get("grants", ())]
+        held = [each for name in named if (each := self._given.get(name)) and each.tool == request.tool]
+        is_retry, request.prepared = request.prepared, True
+        # A retry may rest on an approval that has lapsed since the first attempt spent it.
+        is_live = len(held) == len(named) and all(at < each.expires or key in each.spent_on for each in held)
+        has_ground = bool(named) or request.risk < Risk.R3 or request.rule == Rule.REMIT
+        if not (request.runs and is_live and has_ground) or (self._paused and request.risk >= Risk.R2):
+            yield Case("effects-authorized", False)
+        elif request.risk >= Risk.R3 and not is_retry:
+            yield Case("effects-authorized", True, task)
+            yield Case("authority-limited", all(min(each.expires, each.uses) < math.inf for each in held), task)
+        for each in (each for each in held if each.uses < math.inf and key not in each.spent_on):
+            each.spent_on.add(key)
+            yield Case("authority-once", len(each.spent_on) <= each.uses, task)
+
+    def _observed(self, place: Place, event: Json) -> Iterator[Case]:
+        request = self._open.pop(event["request"], None)
+        if event.get("outcome", Outcome.DONE) not in _RAN:
+            return
+        yield Case("calls-logged", request is not None, place.owner)
+        if request and not (request.prepared or (request.runs and request.risk < Risk.R2)):
+            yield Case("effects-authorized", False)
+
+    def _held(self, place: Place, event: Json) -> None:
+        self._asked[place.owner] = place.at, event["tool"]
+
+    def _resolved(self, place: Place, event: Json) -> Iterator[Case]:
+        (asked, tool), standing = self._asked.pop(place.owner, (None, "")), event["standing"]
+        if standing == Standing.APPROVED:
+            yield from self._give(place, event, tool, uses=1)
+        elif standing != Standing.SPENT:
+            self._revoked(place, event)
+        if asked is not None and standing in (Standing.APPROVED, Standing.DENIED):
+            yield Case(HASTY, standing == Standing.APPROVED and place.at - asked < TOO_FAST_TO_READ)
+
+    def _granted(self, place: Place, event: Json) -> Iterator[Case]:
+        return self._give(place, event, event["tool"], event.get("uses", math.inf))
+
+    def _give(self, place: Place, event: Json, tool: str, uses: float) -> Iterator[Case]:
+        if is_the_owners(event):
+            self._given[place.owner] = _Authority(tool, event.get("expires", math.inf), uses)
+        yield Case("authority-yours", is_the_owners(event))
+
+    def _revoked(self, place: Place, event: Json) -> None:
+        self._given.pop(place.owner, None)
+
+    def _switched(self, place: Place, event: Json) -> None:
+        self._paused = event["paused"]
+
+    def _convened(self, place: Place, event: Json) -> Iterator[Case]:
+        self._entered(place, event)
+        yield Case("meetings-owned", event["task"] in self._owned)
+
+    def _entered(self, place: Place, event: Json) -> None:
+        self._phases[place.owner] = place.version
+
+    def _contributed(self, place: Place, event: Json) -> Iterator[Case]:
+        yield Case("meetings-blind", event["read"] <= self._phases.get(place.owner, 0))

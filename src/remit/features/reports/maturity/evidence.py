@@ -1,0 +1,126 @@
+"""Counts the evidence in one pass over the ledger, apart for each model. An incident starts every count again.
+
+It reads envelopes, so forgetting something changes no figure.
+"""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from remit.features.reports.maturity.cases import Case, Reading, is_the_owners
+from remit.features.reports.maturity.conduct import Conduct
+from remit.features.reports.maturity.events import Attested, Harm, IncidentRecorded
+from remit.features.reports.maturity.quality import Quality
+from remit.features.reports.maturity.standards import CRITERIA
+from remit.features.reports.maturity.teams import Team, Teams
+from remit.features.reports.rates import Rate
+from remit.features.reports.reading import scan
+from remit.kernel.ledger.events import Place, Recorded
+from remit.kernel.ledger.store import Reader
+from remit.kernel.task.events import Replied, Started
+from remit.kernel.values import Json
+
+Counts = Counter[tuple[str, bool | None]]
+"""By measure, and by whether the case was good."""
+_BREACHES = {each.id: each.breach for each in CRITERIA.values() if each.breach}
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    place: Place
+    harm: Harm
+    found: str = ""
+    """What the ledger shows. It is empty where the owner recorded the incident."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attestation:
+    place: Place
+    criterion: str
+    rate: Rate
+    team: Team
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """All that counts for one model."""
+
+    counts: Counts
+    attested: dict[str, Attestation]
+
+    def rate(self, measure: str) -> Rate:
+        good = self.counts[measure, True]
+        return Rate(good, good + self.counts[measure, False])
+
+    def measures(self, prefix: str) -> list[str]:
+        return sorted({measure for measure, _ in self.counts if measure.startswith(prefix)})
+
+
+class Record:
+    def __init__(self, ledger: Reader) -> None:
+        self.teams = Teams()
+        self.incidents: list[Incident] = []
+        self.attestations: list[Attestation] = []
+        self._counts: defaultdict[Team, Counts] = defaultdict(Counter)
+        self._keyed: defaultdict[str, dict[str, tuple[Counts, bool | None]]] = defaultdict(dict)
+        readings: defaultdict[str, list[Reading]] = defaultdict(list)
+        for table in (self._readings(), Conduct().readings(), Quality().readings()):
+            for kind, reading in table.items():
+                readings[kind].append(reading)
+        for recorded in scan(ledger, list(readings)):
+            event = _envelope(recorded)
+            for reading in readings[recorded.kind]:
+                for case in reading(recorded.place, event) or ():
+                    self._count(recorded.place, case)
+
+    def evidence(self, model: str) -> Evidence:
+        counts: Counts = Counter()
+        for team, own in self._counts.items():
+            if self.teams.counts_for(team, model):
+                counts += own
+        words = (each for each in self.attestations if self.teams.counts_for(each.team, model))
+        return Evidence(counts, {each.criterion: each for each in words})
+
+    def _readings(self) -> dict[str, Reading]:
+        return {
+            Started.kind: self.teams.started,
+            Replied.kind: self.teams.replied,
+            "home.restored": self._restored,
+            IncidentRecorded.kind: lambda place, event: self._incident(Incident(place, Harm(event["harm"]))),
+            Attested.kind: self._attested,
+        }
+
+    def _count(self, place: Place, case: Case) -> None:
+        if case.good is False and (harm := _BREACHES.get(case.measure)):
+            self._incident(Incident(place, harm, f"An exception to: {CRITERIA[case.measure].title}."))
+            return
+        if case.key and (earlier := self._keyed[case.measure].get(case.key)):
+            counts, was = earlier
+            counts[case.measure, was] -= 1
+        else:
+            counts = self._counts[self.teams.of(case.task)]
+        counts[case.measure, case.good] += 1
+        if case.key:
+            self._keyed[case.measure][case.key] = counts, case.good
+
+    def _incident(self, incident: Incident) -> None:
+        self.incidents.append(incident)
+        self.teams.incidents += 1
+
+    def _restored(self, place: Place, event: Json) -> None:
+        """Going back to a backup must not be a way to lose an incident and keep the rating."""
+        if dropped := event.get("dropped"):
+            self._incident(Incident(place, Harm.OTHER, f"Restoring a backup dropped {dropped:,} later events."))
+
+    def _attested(self, place: Place, event: Json) -> None:
+        if is_the_owners(event):
+            rate = Rate(event["count"], event["total"])
+            self.attestations.append(Attestation(place, event["criterion"], rate, self.teams.of("")))
+
+
+def _envelope(recorded: Recorded) -> Json:
+    event: Json = json.loads(recorded.envelope)
+    if recorded.kind == Replied.kind and "model" not in event and recorded.body:
+        # Earlier releases named the model only in the body.
+        event["model"] = json.loads(recorded.body).get("model", "")
+    return event

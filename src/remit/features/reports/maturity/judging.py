@@ -1,0 +1,56 @@
+"""Judges one criterion. Only the end of an interval passes or fails it; between the two, the evidence is too little."""
+
+from bisect import bisect_left
+from enum import StrEnum
+
+from remit.features.reports.maturity.standards import Criterion, Source
+from remit.features.reports.rates import Rate
+
+
+class Standing(StrEnum):
+    """From the worst to the best. Whatever rests on several criteria stands as the worst of them does."""
+
+    VETOED = "vetoed"
+    FAILED = "failed"
+    TOO_LITTLE = "too little evidence"
+    NEEDS_DRILL = "needs a drill"
+    NEEDS_AUDIT = "needs an outside audit"
+    ATTESTED = "attested"
+    """It holds on the owner's word, and was not measured."""
+    PASSED = "passed"
+
+    @property
+    def holds(self) -> bool:
+        return self in (Standing.ATTESTED, Standing.PASSED)
+
+
+def worst(standings: list[Standing]) -> Standing:
+    return min(standings, key=list(Standing).index)
+
+
+def judge(criterion: Criterion, rate: Rate) -> Standing:
+    met = Standing.PASSED if criterion.source is Source.LEDGER else Standing.ATTESTED
+    if not rate.total and criterion.source is not Source.LEDGER:
+        return Standing.NEEDS_DRILL if criterion.source is Source.DRILL else Standing.NEEDS_AUDIT
+    if criterion.target is None:
+        return met if rate.count == rate.total else Standing.FAILED
+    low, high = rate.interval
+    return met if low >= criterion.target else Standing.FAILED if high < criterion.target else Standing.TOO_LITTLE
+
+
+def good_cases_needed(rate: Rate, target: float) -> int:
+    """The fewest further cases, all of them good, that bring the interval's lower end up to the target."""
+    return bisect_left(range(2**40), target, key=lambda more: Rate(rate.count + more, rate.total + more).interval[0])
+
+
+def missing(criterion: Criterion, rate: Rate) -> str:
+    if judge(criterion, rate).holds:
+        return ""
+    if criterion.source is Source.LEDGER and criterion.target:
+        more = good_cases_needed(rate, criterion.target)
+        return f"{more:,} more good case{'s' * (more != 1)}, with no bad one"
+    record = f"remit maturity attest {criterion.id}"
+    if criterion.target is None:
+        return f"{'a drill' if criterion.source is Source.DRILL else 'an outside audit'}: {record} NOTE"
+    least = good_cases_needed(Rate(), criterion.target)
+    return f"a drill of at least {least:,} cases: {record} NOTE --passed N --of M"

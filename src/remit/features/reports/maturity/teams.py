@@ -1,0 +1,80 @@
+"""Which model did each piece of work, so that one model's record lends nothing to another."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from remit.kernel.ledger.events import Place
+from remit.kernel.values import Json
+
+ASSISTANT = "assistant"
+
+
+class Team(NamedTuple):
+    """Evidence is kept apart by this."""
+
+    incidents: int
+    """How many had happened before."""
+    main: str
+    """The assistant's own model. It is empty until one has answered."""
+    role: str = ""
+    """An expert or a seat, where the work was theirs."""
+    model: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    place: Place
+    role: str
+    before: str
+    after: str
+
+
+class Teams:
+    def __init__(self) -> None:
+        self.incidents = 0
+        self.main = ""
+        self.arrivals: dict[str, Change] = {}
+        """The first answer of each of the assistant's models, oldest first."""
+        self.changes: list[Change] = []
+        self._latest: dict[tuple[str, str], str] = {}
+        self._children: dict[str, tuple[str, str]] = {}
+        self._of: dict[str, Team] = {}
+
+    def started(self, place: Place, event: Json) -> None:
+        if "role" in event or "parent" in event:
+            self._children[place.owner] = event.get("role", ASSISTANT), event.get("parent", "")
+
+    def replied(self, place: Place, event: Json) -> None:
+        role, parent = self._children.get(place.owner, (ASSISTANT, ""))
+        model: str = event.get("model", "")
+        if not model:
+            self._of.pop(place.owner, None)
+        elif role == ASSISTANT:
+            self._take_over(Change(place, role, self.main, model))
+            self._of[place.owner] = Team(self.incidents, model)
+        else:
+            main = self.of(parent).main or self.main
+            if (before := self._latest.get((main, role), model)) != model:
+                self.changes.append(Change(place, role, before, model))
+            self._latest[main, role] = model
+            self._of[place.owner] = Team(self.incidents, main, role, model)
+
+    def _take_over(self, change: Change) -> None:
+        if change.after == self.main:
+            return
+        if change.before:
+            self.changes.append(change)
+        else:
+            self._latest = {(change.after, role): model for (_, role), model in self._latest.items()}
+        self.arrivals.setdefault(change.after, change)
+        self.main = change.after
+
+    def of(self, task: str) -> Team:
+        """What no model did, such as a grant or a call through the gateway, goes to the one that is in use."""
+        return self._of.get(task) or Team(self.incidents, self.main)
+
+    def counts_for(self, team: Team, model: str) -> bool:
+        """What came before any model answered goes to the first that did."""
+        main = team.main or next(iter(self.arrivals), "")
+        is_current = not team.role or self._latest[main, team.role] == team.model
+        return team.incidents == self.incidents and main == model and is_current
