@@ -1,6 +1,7 @@
 """Runs checkable tasks in five arms: Remit whole; without its compiler, intake or checks; and a plain loop.
 
     python -m benchmarks.ablation results.jsonl --model ollama:NAME
+    python -m benchmarks.ablation scripted.jsonl --scripted
     python -m benchmarks.ablation results.jsonl --table
 
 The model is chosen as for `remit run`: flags, then REMIT_* variables, then config.toml. Each result is appended to the
@@ -17,6 +18,7 @@ import anyio
 
 from benchmarks.ablation import tasks
 from benchmarks.ablation.meter import clocks
+from benchmarks.ablation.reader import Reader
 from benchmarks.ablation.table import table
 from benchmarks.ablation.trial import ARMS, Terms, trial
 from remit import Assistant
@@ -39,6 +41,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     flag = parser.add_argument
     flag("results", type=Path, help="a file of JSON lines")
     flag("--table", action="store_true", help="only summarise the file")
+    flag("--scripted", action="store_true", help="no model: a script that may use only what is in its context")
     flag("--model")
     flag("--base-url")
     flag("--context-tokens", type=positive, help=f"every arm's window (default {WINDOW})")
@@ -54,11 +57,16 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
 
 
 def read(results: Path) -> list[dict]:
-    return [json.loads(line) for line in results.read_text().splitlines()] if results.exists() else []
+    try:
+        return [json.loads(line) for line in results.read_text().splitlines() if line] if results.exists() else []
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{results} is not a file of results ({error}). Mend it, or name another.") from error
 
 
-async def run(flags: argparse.Namespace, model: Model, terms: Terms) -> None:
-    setup = {"model": model.name, **asdict(terms), "reuse": flags.reuse_replies, "reply_tokens": flags.reply_tokens}
+async def run(flags: argparse.Namespace, model: Model | None, terms: Terms) -> None:
+    """With no model, each trial has a scripted reader of its own."""
+    name = (model or Reader).name
+    setup = {"model": name, **asdict(terms), "reuse": flags.reuse_replies, "reply_tokens": flags.reply_tokens}
     earlier = read(flags.results)
     if other := next((row["setup"] for row in earlier if row["setup"] != setup), None):
         raise UsageError(f"{flags.results} holds a run with other settings: {other}. Name another file.")
@@ -74,7 +82,7 @@ async def run(flags: argparse.Namespace, model: Model, terms: Terms) -> None:
             if not is_warm:
                 await trial(tasks.make("look_up", 1, 0), "whole", model, Terms(terms.window, max_steps=1))
                 is_warm = True
-            found = await trial(task, arm, model, terms, replies)
+            found = await trial(task, arm, model or Reader(task), terms, replies)
             with flags.results.open("a") as file:
                 print(
                     json.dumps({"kind": kind, "size": size, "seed": seed, "arm": arm, **found, "setup": setup}),
@@ -86,7 +94,11 @@ async def run(flags: argparse.Namespace, model: Model, terms: Terms) -> None:
 
 def main() -> None:
     flags = parse()
-    if not flags.table:
+    if flags.scripted and (flags.model or flags.base_url or flags.reuse_replies or flags.reply_tokens):
+        raise UsageError("--scripted asks no model. Leave out the flags that are about one.")
+    if flags.scripted and not flags.table:
+        anyio.run(run, flags, None, Terms(flags.context_tokens or WINDOW, flags.max_steps, head_start=True))
+    elif not flags.table:
         given = {name: getattr(flags, name) for name in ("model", "base_url", "context_tokens", "max_steps")}
         with Assistant(**given) as owners:
             services = owners.services

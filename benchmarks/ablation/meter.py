@@ -31,6 +31,8 @@ class Meter:
         self._calls = 0
         self.used = Counter()
         """A reply that is reused adds the time that it first took."""
+        self.replies: list[str] = []
+        """The start of each reply that was counted, so that a failure can be understood afterwards."""
 
     def play(self, script: Iterable[Step] | None) -> None:
         """Answer from the script, uncounted, in place of the model. None hands back to the model."""
@@ -42,6 +44,9 @@ class Meter:
             usage = usage_of(reply, tokens.count_prompt(prompt))
             self.used.update(tokens_in=usage.input_tokens, tokens_out=usage.output_tokens)
             self.used["steps"] += bool(prompt.tools)
+            self.replies.append(
+                ("; ".join(f"{each.name} {each.arguments}" for each in reply.calls) or reply.text)[:200]
+            )
             return reply
         step = self._script.popleft() if prompt.tools and self._script else ""
         if not isinstance(step, ToolCall):

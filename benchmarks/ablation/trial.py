@@ -68,6 +68,7 @@ async def trial(task: Task, arm: str, model: Model, terms: Terms, replies: Repli
         "ending": ending,
         "fault": wrong,
         "answer": answer[:300],
+        "replies": meter.replies,
         **{name: meter.used[name] for name in ("steps", "tokens_in", "tokens_out", "reused")},
         **{name: round(meter.used[name], 1) for name in ("seconds", "cpu_seconds")},
     }

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.ablation import tasks
 from benchmarks.ablation.__main__ import main, parse, read, run
+from benchmarks.ablation.reader import Reader
 from benchmarks.ablation.table import sign_test, table
 from benchmarks.ablation.trial import ARMS, PLAIN, SWITCHES, Terms, trial
 from remit.kernel.errors import RemitError, UsageError
@@ -33,7 +34,7 @@ async def test_a_task_is_passed_by_its_script_and_failed_by_a_bare_done(kind):
     solved = await trial(task, "whole", ScriptedModel(*script), Terms(window=1800))
     assert (solved["passed"], solved["false_done"], solved["steps"]) == (True, False, len(script))
     bluffed, _ = await play(task, "no checks", "Done.")
-    assert (bluffed["passed"], bluffed["false_done"], bluffed["steps"]) == (False, True, 1)
+    assert (bluffed["passed"], bluffed["false_done"], bluffed["replies"]) == (False, True, ["Done."])
 
 
 def test_the_grader_refuses_an_old_value_one_side_of_a_conflict_and_a_stray_file():
@@ -139,6 +140,25 @@ def test_the_command_uses_the_model_that_remit_run_would(server, home, tmp_path,
     main()
     assert "| look_up | 1 | 0/1 | 0/1 | 0/1 | 0/1 | 0/1 |" in capsys.readouterr().out
     assert {json.loads(line)["answer"] for line in results.read_text().splitlines()} == {"Done."}
+
+
+@pytest.mark.parametrize(("size", "passes"), [(1, True), (9, False)])
+async def test_the_scripted_reader_fails_once_a_value_has_left_its_context(size, passes):
+    task = tasks.make("early_value", size, seed=1)
+    found = await trial(task, PLAIN, Reader(task), TERMS)
+    assert (found["passed"], found["false_done"]) == (passes, False)
+
+
+def test_a_scripted_run_says_so_and_a_damaged_file_of_results_is_left_alone(tmp_path, monkeypatch, capsys):
+    results = tmp_path / "results.jsonl"
+    flags = ["--scripted", "--kinds", "look_up", "--sizes", "1", "--seeds", "1"]
+    monkeypatch.setattr("sys.argv", ["ablation", str(results), *flags])
+    main()
+    assert "1 tasks in every arm: model scripted reader" in capsys.readouterr().out
+    results.write_text('{"kind": "look')
+    with pytest.raises(UsageError, match="not a file of results"):
+        main()
+    assert results.read_text() == '{"kind": "look'
 
 
 def test_the_sign_test_is_exact():
