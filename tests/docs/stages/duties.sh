@@ -1,0 +1,2 @@
+mkdir shop
+echo tea,3 > shop/prices.csv

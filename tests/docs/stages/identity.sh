@@ -1,0 +1,1 @@
+ID=$(remit wish add "Learn Portuguese" --json | field "['id']")

@@ -1,0 +1,1 @@
+echo not-a-real-token > token.txt

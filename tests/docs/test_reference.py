@@ -1,0 +1,67 @@
+"""The reference and the product name the same commands, settings and defaults."""
+
+import re
+from importlib import import_module
+
+from remit.adapters.settings import Settings
+from remit.doors.cli.groups import GROUPS
+from tests.docs import reference
+from tests.docs.pages import ROOT
+
+_READS_A_TABLE = re.compile(r'(?:\.section\(|load_section\([\w.]+, )("\w+"|[A-Z_]+), ([A-Z]\w+)\)')
+
+
+def fields_in_the_code():
+    """By table and key. A table is known by the call that reads it."""
+    tables = {"": Settings}
+    for path in (ROOT / "src").rglob("*.py"):
+        for name, section in _READS_A_TABLE.findall(path.read_text(encoding="utf-8")):
+            parts = path.relative_to(ROOT / "src").with_suffix("").parts
+            names = vars(import_module(".".join(parts).removesuffix(".__init__")))
+            section = names.get(section) or _imported_late(path, section)
+            tables[name.strip('"') if name.startswith('"') else names[name]] = section
+    return {(table, key): field for table, section in tables.items() for key, field in section.model_fields.items()}
+
+
+def _imported_late(path, name):
+    module = re.search(rf"from ([\w.]+) import .*\b{name}\b", path.read_text(encoding="utf-8"))[1]
+    return getattr(import_module(module), name)
+
+
+def defaults_in_the_reference():
+    page = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    table, found = "", {}
+    for row in re.findall(r"^\|(.*)\|$", page.partition("## Settings")[2].partition("\n## ")[0], re.MULTILINE):
+        *named, keys, default, _ = row.split("|")
+        table = "".join(re.findall(r"`\[(\w+)\]`", "".join(named))) or table
+        found |= {(table, key): default.strip(" `") for key in re.findall(r"`(\w+)`", keys)}
+    return found
+
+
+def test_the_page_of_commands_is_current():
+    is_current = reference.PAGE.read_text(encoding="utf-8") == reference.text()
+
+    assert is_current, "Run `python -m tests.docs.reference`."
+
+
+def test_every_command_stands_in_one_group_of_the_help():
+    assert sorted(" ".join(GROUPS.values()).split()) == sorted(reference.subcommands(reference.command_line()))
+
+
+def test_the_reference_has_every_setting_and_no_other():
+    assert defaults_in_the_reference().keys() == fields_in_the_code().keys()
+
+
+def test_the_reference_gives_each_plain_default():
+    written = defaults_in_the_reference()
+    plain = {
+        key: field.default
+        for key, field in fields_in_the_code().items()
+        if isinstance(field.default, str | int | float)
+    }
+    spelled = {
+        key: str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
+        for key, value in plain.items()
+    }
+
+    assert {key: written.get(key) for key in spelled} == spelled

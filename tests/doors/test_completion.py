@@ -1,0 +1,43 @@
+"""The help and the shell's completion, as a newcomer meets them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from remit.doors.cli.groups import grouped
+from tests.support.command import PROGRAM
+
+COMPLETE = """
+eval "$(remit completion bash)"
+COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+$(complete -p remit | sed 's/.*-F //; s/ .*//') remit
+echo "${COMPREPLY[@]}"
+"""
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("appr", {"approvals", "approve"}), ("grant re", {"revoke"}), ("run --max", {"--max-steps", "--max-cost"})],
+)
+def test_bash_completes_commands_and_flags_without_opening_the_home(typed, offered, home):
+    variables = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}", "REMIT_HOME": str(home)}
+    words = ["bash", "-c", COMPLETE, "bash", "remit", *typed.split()]
+
+    assert set(subprocess.check_output(words, env=variables, text=True).split()) == offered
+    assert not home.exists()
+
+
+def test_an_unknown_shell_is_wrong_usage_and_names_the_known_ones(remit):
+    ran = remit("completion", "csh")
+
+    assert (ran.code, ran.out) == (2, "") and "fish" in ran.err
+
+
+def test_the_help_begins_with_what_a_newcomer_needs(remit):
+    assert remit("--help").out.partition("Start here:\n")[2].split()[0] == "run"
+
+
+def test_a_command_in_no_group_is_still_listed():
+    assert grouped(["new", "run"]) == {"Start here": ["run"], "Other": ["new"]}
