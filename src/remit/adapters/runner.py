@@ -1,18 +1,20 @@
 """Runs tasks in this process: it takes the lease, keeps it alive, and gives it up whenever the task has to wait.
 
-A wait for the owner ends the run. A wait for a time or for children ends by itself, and the run goes on.
+A command sees a task through its waits for a time or for children. A dispatcher takes one turn, and leaves the waiting.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 import anyio
 
+from remit.adapters.store.database import CommitLost
 from remit.kernel import loop
 from remit.kernel.errors import RemitError
 from remit.kernel.gate.grants import is_paused
-from remit.kernel.ledger.store import LEASE_SECONDS, Lease, LeaseLost, Store
-from remit.kernel.task import tree
+from remit.kernel.ledger.store import Lease, LeaseLost, Store, Unreachable
+from remit.kernel.task import tree, waking
 from remit.kernel.task.events import Moved, Text, stream
 from remit.kernel.task.history import Thread, load, load_turn
 from remit.kernel.task.running import Ports, Running
@@ -20,24 +22,49 @@ from remit.kernel.task.state import TaskState
 from remit.kernel.task.status import Reason, Status, has_ended, is_final
 
 _WATCH_SECONDS = 0.2
+_CUT_OFF = (Unreachable, CommitLost)
 
 
 class Runner:
     def __init__(self, store: Store, ports_for: Callable[[TaskState], Ports], notify: Callable[[str], None]) -> None:
         self._store, self._ports_for, self._notify = store, ports_for, notify
         self._thread: Thread | None = None
+        self._renewed: dict[Lease, float] = {}
+        """When each lease that this process holds was last renewed."""
 
     async def carry_on(self, task: str, lease: Lease | None = None, *, wait_for_turn: bool = False) -> TaskState:
-        """Run the task as far as it can go. Unless told to wait its turn, it refuses one that runs elsewhere."""
+        """Run the task and its children here, as far as they can go. Only a wait for the owner ends that.
+
+        Unless told to wait its turn, it refuses a task that runs elsewhere.
+        """
+        lease = lease or await self._acquire(task, wait_for_turn)
+        with self._store.transaction() as ledger:
+            attendance = ledger.acquire(waking.attendance(ledger, task))
+        with self._holding(attendance) if attendance else nullcontext():
+            return await self._see_through(task, lease)
+
+    async def take_turn(self, task: str, lease: Lease, is_leaving: Callable[[], bool]) -> TaskState:
+        """Run the task until it ends or has to wait at all. A fault fails it, so that it is not tried for ever."""
+        with self._holding(lease):
+            try:
+                return await self._run(task, lease, is_leaving)
+            except _CUT_OFF:
+                raise
+            except Exception as error:
+                self._fail(task, lease, f"Remit itself failed ({type(error).__name__}). Its log says more.")
+                raise
+
+    async def _see_through(self, task: str, lease: Lease) -> TaskState:
         while True:
-            state = await self._run(task, lease or await self._acquire(task, wait_for_turn))
-            lease, wait_for_turn = None, True
+            with self._holding(lease):
+                state = await self._run(task, lease)
             if state.status is not Status.WAITING or state.reason is Reason.OWNER:
                 return state
             if state.reason is Reason.DEFERRED:
                 await self._sleep(state)
             elif not await self._run_children(state):
                 return state
+            lease = await self._acquire(task, wait_for_turn=True)
 
     async def _acquire(self, task: str, wait_for_turn: bool) -> Lease:
         while True:
@@ -46,20 +73,51 @@ class Runner:
                     return lease
             if not wait_for_turn:
                 raise RemitError(f"Task {task} is already running in another process. `remit cancel {task}` stops it.")
-            await anyio.sleep(_WATCH_SECONDS)
+            await self._pause(_WATCH_SECONDS)
+
+    @contextmanager
+    def _holding(self, lease: Lease) -> Iterator[None]:
+        self._renewed[lease] = time.monotonic()
+        try:
+            yield
+        finally:
+            del self._renewed[lease]
+            try:
+                self._release(lease)
+            except Unreachable:
+                self._release(lease)
+
+    def _release(self, lease: Lease) -> None:
+        with self._store.transaction() as ledger:
+            ledger.release(lease)
+
+    async def _pause(self, seconds: float) -> None:
+        """Every wait goes through here, which keeps all the leases of this process alive with one transaction."""
+        now = time.monotonic()
+        if any(now - at > self._store.lease_seconds / 3 for at in list(self._renewed.values())):
+            with suppress(Unreachable), self._store.transaction() as ledger:
+                for lease in (held := list(self._renewed)):
+                    with suppress(LeaseLost):
+                        ledger.renew(lease)
+                self._renewed.update(dict.fromkeys(held, now))
+        await anyio.sleep(seconds)
 
     async def _sleep(self, state: TaskState) -> None:
         while (left := (state.until or 0) - self._store.now()) > 0 and self._store.version(
             stream(state.id)
         ) == state.version:
-            await anyio.sleep(min(left, 1))
+            await self._pause(min(left, _WATCH_SECONDS))
 
     async def _run_children(self, state: TaskState) -> bool:
         """Whether they have all ended."""
         children = [child for request in state.open.values() for child in request.children]
 
         async def run(child: str) -> None:
-            await self.carry_on(child, wait_for_turn=True)
+            lease = await self._acquire(child, wait_for_turn=True)
+            if has_ended(*tree.standing(self._store, child)):  # A worker had it.
+                self._release(lease)
+            else:
+                await self._see_through(child, lease)
 
         async with anyio.create_task_group() as group:
             for child in children:
@@ -67,65 +125,67 @@ class Runner:
                     group.start_soon(run, child)
         return all(has_ended(*tree.standing(self._store, child)) for child in children)
 
-    async def _run(self, task_id: str, lease: Lease) -> TaskState:
-        try:
-            known, self._thread = self._thread, None
-            thread = load_turn(self._store, task_id, known)
-            if not is_final(thread.last.status, thread.last.reason):
-                await self._supervise(Running(thread.last, lease, self._ports_for(thread.last)))
-            self._thread = (
-                thread if thread.last.started.thread else known if known and not thread.last.started.thread else None
-            )
-            return thread.last
-        except LeaseLost:
-            return load(self._store, task_id, alone=True)
-        except RemitError as error:
-            return self._fail(task_id, lease, error)
-        finally:
-            with self._store.transaction() as ledger:
-                ledger.release(lease)
+    async def _run(self, task: str, lease: Lease, is_leaving: Callable[[], bool] = lambda: False) -> TaskState:
+        """A run that loses the database starts again from the ledger, as it would after a crash."""
+        found = self._store.version(stream(task))
+        while True:
+            try:
+                return await self._run_as_recorded(task, lease, is_leaving)
+            except LeaseLost:
+                return load(self._store, task, alone=True)
+            except _CUT_OFF:
+                state = load(self._store, task, alone=True)
+                if state.status is not Status.RUNNING and state.version != found:
+                    return state
+                await self._pause(_WATCH_SECONDS)
+            except RemitError as error:
+                return self._fail(task, lease, str(error))
 
-    async def _supervise(self, task: Running) -> None:
+    async def _run_as_recorded(self, task: str, lease: Lease, is_leaving: Callable[[], bool]) -> TaskState:
+        known, self._thread = self._thread, None
+        thread = load_turn(self._store, task, known)
+        if not is_final(thread.last.status, thread.last.reason):
+            await self._supervise(Running(thread.last, lease, self._ports_for(thread.last)), is_leaving)
+        self._thread = thread if thread.last.started.thread else known
+        return thread.last
+
+    async def _supervise(self, task: Running, is_leaving: Callable[[], bool]) -> None:
         task.move(Status.RUNNING)
         task.commit()
-        failure: Exception | None = None
+        faults: list[Exception] = []
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(self._watch, task, group.cancel_scope)
-                try:
+                group.start_soon(self._watch, task, group.cancel_scope, faults)
+                with _noting(faults):
                     async with task.resources:
-                        await loop.run(task)
-                        await self._react(task)
-                except Exception as error:  # noqa: BLE001 - raised again below, outside the group that would wrap it
-                    failure = error
+                        with _noting(faults):
+                            await loop.run(task, is_leaving)
+                            await self._react(task)
                 group.cancel_scope.cancel()
         except (anyio.get_cancelled_exc_class(), KeyboardInterrupt):
-            with suppress(LeaseLost):
+            with suppress(LeaseLost, *_CUT_OFF):
                 if task.is_running:
                     task.move(Status.STOPPED, Reason.INTERRUPTED, f"`remit resume {task.id}` carries it on.")
-                task.commit()
+                if not faults:
+                    task.commit()
             raise
-        while isinstance(failure, ExceptionGroup):
-            failure = failure.exceptions[0]
-        if failure:
-            raise failure
+        if faults:
+            raise faults[0]
         if task.is_running:
             raise LeaseLost(f"Task {task.id} was cancelled or taken over.")
 
-    async def _watch(self, task: Running, scope: anyio.CancelScope) -> None:
+    async def _watch(self, task: Running, scope: anyio.CancelScope, faults: list[Exception]) -> None:
         assert task.lease is not None
-        renewed = anyio.current_time()
-        while self._store.holds(task.lease):
-            # Whatever was recorded before a wait becomes durable, and shows in `remit log`, during that wait.
-            with suppress(LeaseLost):
-                task.commit()
-            if task.interruptible and is_paused(self._store):
-                task.interruptible.cancel()
-            if anyio.current_time() - renewed > LEASE_SECONDS / 3:
-                with suppress(LeaseLost), self._store.transaction() as ledger:
-                    ledger.renew(task.lease)
-                renewed = anyio.current_time()
-            await anyio.sleep(_WATCH_SECONDS)
+        with _noting(faults):
+            while self._store.holds(task.lease):
+                # Whatever was recorded before a wait becomes durable, and shows in `remit log`, during that wait.
+                # After a fault it may be half of a transaction that was rolled back.
+                with suppress(LeaseLost, Unreachable):
+                    if not faults:
+                        task.commit()
+                if task.interruptible and is_paused(self._store):
+                    task.interruptible.cancel()
+                await self._pause(_WATCH_SECONDS)
         scope.cancel()
 
     async def _react(self, task: Running) -> None:
@@ -138,9 +198,21 @@ class Runner:
                 self._notify(f"After task {task.id} had ended: {error}")
         task.commit()
 
-    def _fail(self, task: str, lease: Lease, error: RemitError) -> TaskState:
+    def _fail(self, task: str, lease: Lease, cause: str) -> TaskState:
         if not is_final(*tree.standing(self._store, task)):
-            failed = Moved(status=Status.FAILED, reason=Reason.ERROR, body=Text(text=str(error)))
+            failed = Moved(status=Status.FAILED, reason=Reason.ERROR, body=Text(text=cause))
             with self._store.transaction(lease) as ledger:
                 ledger.append(stream(task), None, [failed])
         return load(self._store, task, alone=True)
+
+
+@contextmanager
+def _noting(faults: list[Exception]) -> Iterator[None]:
+    """Keeps a fault for the caller to raise, outside the task groups that would wrap it."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001
+        fault: Exception = error
+        while isinstance(fault, ExceptionGroup):
+            fault = fault.exceptions[0]
+        faults.append(fault)

@@ -9,7 +9,10 @@ from pathlib import Path
 from remit.adapters.keys import load_keys
 from remit.adapters.models.choose import open_model
 from remit.adapters.models.endpoint import names_provider
+from remit.adapters.models.pace import Pace
 from remit.adapters.policy.cedar import CedarPolicy
+from remit.adapters.policy.shared import SharedPolicy
+from remit.adapters.queue.needs import Means
 from remit.adapters.runner import Runner
 from remit.adapters.sandbox import Sandbox
 from remit.adapters.settings import S, Settings, load_section
@@ -32,11 +35,27 @@ class Services:
 
     def __init__(self, home: Path, settings: Settings, store: SqlStore, notify: Callable[[str], None]) -> None:
         self.home, self.settings, self.store, self.notify = home, settings, store, notify
+        self.means = Means()
+        """What this process has declared, as a worker."""
+        self.shared_policy = SharedPolicy(home / POLICY_FILE, store) if store.url else None
         self.features: list[Feature] = []
         """Every feature, once the app has loaded them."""
         self.mounts: dict[str, list[Path]] = {}
         """By running task, further folders that its commands may read."""
         self._models: dict[tuple[object, ...], Model] = {}
+        self.share_lines()
+
+    def share_lines(self) -> None:
+        """On a shared database, tell the other machines of any edit to this home's policy or limits."""
+        if self.shared_policy:
+            self.shared_policy.share()
+
+    def strictest(self) -> Settings:
+        """The settings, with the limits that any home on the database has set."""
+        return self.shared_policy.narrowed(self.settings) if self.shared_policy else self.settings
+
+    def means_now(self) -> Means:
+        return self.means.in_home(self.store, self.home) if self.store.url else self.means
 
     def section(self, name: str, section: type[S]) -> S:
         return load_section(self.home, name, section)
@@ -47,11 +66,11 @@ class Services:
 
     @cached_property
     def policy(self) -> CedarPolicy:
-        return CedarPolicy(self.home / POLICY_FILE)
+        return self.shared_policy or CedarPolicy(self.home / POLICY_FILE)
 
     @cached_property
     def rules(self) -> PathRules:
-        return PathRules(self.home, self.settings.secret_paths)
+        return PathRules(self.home, self.strictest().secret_paths)
 
     @cached_property
     def journal(self) -> Journal:
@@ -67,8 +86,8 @@ class Services:
     def ceiling(self, model: Model) -> Sensitivity:
         if model.on_this_machine and model.name.partition(":")[0] == "local":
             return Sensitivity.SECRET
-        if self.settings.model_ceiling:
-            return Sensitivity[self.settings.model_ceiling.upper()]
+        if ceiling := self.strictest().model_ceiling:
+            return Sensitivity[ceiling.upper()]
         return Sensitivity.SECRET if model.on_this_machine else Sensitivity.PRIVATE
 
     def model_for(self, setup: Setup) -> Model:
@@ -110,7 +129,12 @@ class Services:
             timeout=settings.timeout,
             prices=(settings.input_price or 0.0, settings.output_price or 0.0) if priced else None,
             on_notice=lambda text: self.notify(self.scrubber().scrub(text)),
+            pace=self._pace,
         )
+
+    @cached_property
+    def _pace(self) -> Pace:
+        return Pace(self.store, lambda: self.strictest().requests_per_minute)
 
     @cached_property
     def _other_secrets(self) -> dict[str, str]:

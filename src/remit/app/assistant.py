@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from remit.adapters.durations import parse_duration
 from remit.adapters.launch import amended, begin, branched, new_task, new_task_id
+from remit.adapters.queue.roster import unplaced, with_causes
 from remit.adapters.runner import Runner
 from remit.adapters.services import Services
 from remit.adapters.settings import find_home, load_settings
@@ -24,9 +25,9 @@ from remit.kernel.task import owner, tree
 from remit.kernel.task.events import Started, stream
 from remit.kernel.task.history import load
 from remit.kernel.task.listing import list_tasks
-from remit.kernel.task.report import HeldCall, TaskResult, result_of
+from remit.kernel.task.report import MAY_YET_HAPPEN, HeldCall, TaskResult, result_of
 from remit.kernel.task.state import TaskState
-from remit.kernel.task.status import is_final
+from remit.kernel.task.status import Status, is_final
 from remit.kernel.tools import Tool
 from remit.kernel.values import Json
 
@@ -88,9 +89,7 @@ class Assistant:
         )
         if self.wiring.model is None and started.body and not detach:
             self.services.model_for(started.body)
-        return await self.begin(
-            await on_a_copy(self.services, started) if dry_run else started, request, OWNER, detach
-        )
+        return await self.begin(await on_a_copy(self.services, started) if dry_run else started, request, OWNER, detach)
 
     async def begin(self, started: Started, request: str, label: Label, detach: bool = False) -> TaskResult:
         """Start any task. Doors use it where the request is not, or not only, the owner's own words."""
@@ -135,6 +134,8 @@ class Assistant:
 
     async def settle(self, task: str, *, happened: bool, detach: bool = False) -> TaskResult:
         """Say whether an effect that was cut short really happened."""
+        if unknown := [each for each in self.result(task).unknown[:1] if MAY_YET_HAPPEN in each.note]:
+            self.services.notify(f"{unknown[0].summary}: {MAY_YET_HAPPEN}")
         return await self._carry_on(owner.settle(self._store, tree.find_task(self._store, task), happened), detach)
 
     def cancel(self, task: str) -> TaskResult:
@@ -145,10 +146,13 @@ class Assistant:
         return await undo_task(self.services, self.wiring.load_features(), tree.find_task(self._store, task))
 
     def result(self, task: str) -> TaskResult:
-        return result_of(self._store, load(self._store, tree.find_task(self._store, task), alone=True))
+        result = result_of(self._store, load(self._store, tree.find_task(self._store, task), alone=True))
+        if result.status is Status.QUEUED and (why := unplaced(self._store, tree.family(self._store, result.task))):
+            return result.model_copy(update={"reason": next(iter(why.values()))})
+        return result
 
     def tasks(self, limit: int | None = None) -> list[Json]:
-        return list_tasks(self._store, limit)
+        return with_causes(self._store, list_tasks(self._store, limit))
 
     def approvals(self) -> list[HeldCall]:
         return [HeldCall.of(each) for each in approvals.pending_approvals(self._store, self._store.now())]

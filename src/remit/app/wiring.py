@@ -86,7 +86,7 @@ class Wiring:
         return [
             *file_tools(services.rules, services.journal),
             run_command(services.sandbox, services.journal, services.vault.get, services.mounts),
-            fetch_url(services.settings.follow_links, services.policy),
+            fetch_url(services.strictest().follow_links, services.policy),
             *self._tools,
         ]
 

@@ -4,6 +4,8 @@ Each turn of it starts from the task's recorded state and nothing else, so it ma
 carried on by any process.
 """
 
+from collections.abc import Callable
+
 from remit.kernel.intake import observe
 from remit.kernel.task.authorize import authorize
 from remit.kernel.task.conclude import conclude
@@ -12,14 +14,17 @@ from remit.kernel.task.execute import execute
 from remit.kernel.task.propose import propose
 from remit.kernel.task.running import Running
 from remit.kernel.task.state import Request
+from remit.kernel.task.status import Status
 from remit.kernel.task.steering import listen
 
 
-async def run(task: Running) -> None:
-    """Carry the task on until it ends, or has to wait."""
+async def run(task: Running, is_leaving: Callable[[], bool] = lambda: False) -> None:
+    """Carry the task on until it ends, has to wait, or is handed back by a process that is leaving."""
     await equip(task)
     while task.is_running:
-        if task.state.open:
+        if is_leaving() and not task.state.claim:
+            task.move(Status.QUEUED)
+        elif task.state.open:
             await act(task)
         elif listen(task):
             continue

@@ -6,6 +6,7 @@ from remit.adapters import extras
 from remit.adapters.models.endpoint import find_endpoint
 from remit.adapters.models.fallback import WithFallback
 from remit.adapters.models.hosted import HostedModel
+from remit.adapters.models.pace import Pace
 from remit.kernel.model import Model
 
 RETRIES = 4
@@ -22,6 +23,7 @@ def open_model(
     timeout: float = TIMEOUT,
     prices: tuple[float, float] | None = None,
     on_notice: Callable[[str], None] | None = None,
+    pace: Pace | None = None,
 ) -> Model:
     """Open `PROVIDER:NAME`, `local[:NAME]`, or any name on the OpenAI-compatible server at `base_url`.
 
@@ -41,5 +43,5 @@ def open_model(
         endpoint = find_endpoint(name, base_url, api_key, timeout, prices)
         if endpoint.protocol == "google":
             extras.require("google")
-        model = HostedModel(endpoint, retries, notify)
+        model = HostedModel(endpoint, retries, notify, pace)
     return WithFallback(model, fallback, notify) if fallback else model

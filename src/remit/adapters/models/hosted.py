@@ -16,6 +16,7 @@ import anyio
 from remit.adapters.models.endpoint import Endpoint
 from remit.adapters.models.failures import Transient
 from remit.adapters.models.images import images_in, may_be_about_images, without_images
+from remit.adapters.models.pace import Pace
 from remit.adapters.models.prices import window_of
 from remit.adapters.models.text_calls import HeldText, calls_in
 from remit.kernel.model import ModelError, Prompt, Reply, ToolCall
@@ -31,11 +32,14 @@ class Wire(Protocol):
 
 
 class HostedModel:
-    def __init__(self, endpoint: Endpoint, retries: int, on_notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, endpoint: Endpoint, retries: int, on_notice: Callable[[str], None], pace: Pace | None = None
+    ) -> None:
         self.name = endpoint.name
         self.on_this_machine = endpoint.on_this_machine
         self._endpoint = endpoint
         self._retries = retries
+        self._pace, self._paced_as = pace, f"{endpoint.address} {endpoint.model}"
         self._on_notice = on_notice
         self._refused: set[int] = set()
         """Hashes of images that the server would not take. A new one is tried: these may have been at fault."""
@@ -62,6 +66,8 @@ class HostedModel:
             try:
                 return await self._with_or_without_images(prompt, on_text)
             except Transient as failure:
+                if self._pace and failure.wait:
+                    self._pace.hold(self._paced_as, failure.wait)
                 await anyio.sleep(self._wait(failure, tries))
             tries += 1
 
@@ -94,6 +100,10 @@ class HostedModel:
         return wait
 
     async def _attempt(self, prompt: Prompt, on_text: Callable[[str], None] | None) -> Reply:
+        if self._pace and (left := await self._pace.wait_for_turn(self._paced_as, LONGEST_WAIT)):
+            raise ModelError(
+                f"The server of {self.name} has asked for a wait, which ends in {left:.0f} s. Try again then."
+            )
         held = HeldText(on_text, hold=bool(prompt.tools)) if on_text else None
         try:
             reply = await self._wire.ask(prompt, (lambda piece: held.add(storable(piece))) if held else None)

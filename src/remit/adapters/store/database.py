@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from remit.kernel.errors import RemitError
 from remit.kernel.ledger.events import Row
+from remit.kernel.tools import OutcomeUnknown
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -22,7 +23,7 @@ class DatabaseFault(RemitError):
     """The database is damaged, full or locked."""
 
 
-class CommitLost(DatabaseFault):
+class CommitLost(DatabaseFault, OutcomeUnknown):
     """The connection broke during a commit, which may or may not have been made."""
 
 

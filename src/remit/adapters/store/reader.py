@@ -161,5 +161,9 @@ class SqlReader:
             for _, holder, expires in self._queries.all("lease", name=name)
         )
 
+    def holder(self) -> str:
+        """The name under which this process holds leases."""
+        return self._home.holders.enter()
+
     def holder_alive(self, holder: str) -> bool:
         return self._home.holders.alive(holder)

@@ -30,6 +30,10 @@ def tasks(
     load_settings(find_home(), {})
     with closing(open_store(find_home())) as store:
         rows = list_tasks(store, limit or (None if as_json else _LISTED))
+        if store.url:
+            from remit.adapters.queue.roster import with_causes
+
+            rows = with_causes(store, rows)
     shown = rows if as_json else [row | {"request": row["request"][:70]} for row in rows]
     output.show_list(
         as_json,

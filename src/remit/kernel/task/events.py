@@ -227,6 +227,8 @@ class Prepared(Event):
     approval: str = ""
     grants: tuple[str, ...] = ()
     at: float
+    holder: str = ""
+    """The process that is about to do it. While that lives, an effect whose outcome is unknown may yet happen."""
 
 
 class Awaited(Event):

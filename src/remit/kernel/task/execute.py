@@ -10,7 +10,7 @@ from remit.kernel.gate import approvals, flow, grants, shadow
 from remit.kernel.gate.approvals import Resolved, Standing
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.intake import Returned, own_observation
-from remit.kernel.ledger.store import Conflict, LeaseLost, Transaction
+from remit.kernel.ledger.store import Conflict, LeaseLost, Transaction, Unreachable
 from remit.kernel.task.events import Awaited, Outcome, Prepared, Text
 from remit.kernel.task.rule_on import Ruled
 from remit.kernel.task.running import Running
@@ -77,7 +77,10 @@ def _prepare(task: Running, ledger: Transaction, permit: Ruled) -> bool:
         ledger.append(approvals.stream(approval), None, [Resolved(standing=Standing.SPENT, parents=parents)])
     for grant in (each for each in verdict.grants if each not in spent_grants):
         ledger.append(f"grant/{grant}", None, [grants.GrantUsed(parents=parents)])
-    task.record(Prepared(parents=parents, request=request.id, approval=approval, grants=verdict.grants, at=now))
+    holder = task.lease.holder if task.lease else ""
+    task.record(
+        Prepared(parents=parents, request=request.id, approval=approval, grants=verdict.grants, at=now, holder=holder)
+    )
     return True
 
 
@@ -124,7 +127,8 @@ async def _call(permit: Ruled, call: Call) -> Result | Pending | None:
     """None where it is not known whether the effect happened."""
     try:
         return await permit.tool.run(call)
-    except (LeaseLost, Conflict):
+    # A tool that loses the ledger may already have acted, so the model must not be told that it failed.
+    except (LeaseLost, Conflict, Unreachable):
         raise
     except OutcomeUnknown as error:
         return None if permit.case.risk >= Risk.R2 else Result(f"Error: {error}", failed=True)

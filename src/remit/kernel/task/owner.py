@@ -10,11 +10,11 @@ from remit.kernel.intake import own_observation
 from remit.kernel.labels import OWNER
 from remit.kernel.ledger.events import Event, Row
 from remit.kernel.ledger.store import Store, Transaction
-from remit.kernel.task import recover, tree
+from remit.kernel.task import recover, tree, waking
 from remit.kernel.task.events import Moved, Outcome, Said, Text, stream
 from remit.kernel.task.history import load
 from remit.kernel.task.state import TaskState
-from remit.kernel.task.status import Reason, Status, is_final
+from remit.kernel.task.status import Reason, Status, has_ended, is_final
 from remit.kernel.values import storable
 
 _LISTER = "remit approvals"
@@ -161,8 +161,18 @@ def cancel(store: Store, task: str) -> None:
 
 
 def queue(store: Store, task: str) -> None:
-    """Leave a task that is held up for `serve` or a worker to carry on."""
+    """Leave a task that is held up, and those below it, for `serve` or a worker to carry on."""
     with store.transaction() as ledger:
-        status, reason = tree.standing(ledger, task)
-        if status is not Status.QUEUED and not is_final(status, reason) and not ledger.leased(stream(task)):
-            ledger.append(stream(task), None, [Moved(status=Status.QUEUED)])
+        _queue(ledger, task)
+
+
+def _queue(ledger: Transaction, task: str) -> None:
+    status, reason = tree.standing(ledger, task)
+    if is_final(status, reason) or ledger.leased(stream(task)):
+        return
+    held_up = [child for child in tree.children(ledger, task) if not has_ended(*tree.standing(ledger, child))]
+    for child in held_up:
+        _queue(ledger, child)
+    # A task that waits for its children is woken when the last of them ends.
+    if status is not Status.QUEUED and not (reason is Reason.CHILDREN and held_up):
+        waking.requeue(ledger, task)

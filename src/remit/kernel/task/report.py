@@ -15,6 +15,10 @@ from remit.kernel.task.state import Request, TaskState
 from remit.kernel.task.status import Reason, Status, has_ended
 from remit.kernel.values import Json, Value
 
+MAY_YET_HAPPEN = (
+    "Warning: the worker that started it may still be alive, so it may yet happen. Stop that process before you check."
+)
+
 
 class HeldCall(Value):
     id: str
@@ -93,7 +97,7 @@ def result_of(store: Store, state: TaskState) -> TaskResult:
     status, reason = seen_as(store, cause.id, cause.status, cause.reason)
     idle = [each for each in (state, *below) if not store.leased(stream(each.id))]
     unknown = [
-        Effect.of(request, unknown_effect(each.id, request))
+        Effect.of(request, unknown_effect(each.id, request) + _still_alive(store, request))
         for each in idle
         for request in each.open.values()
         # A change to the workspace is journaled, and a cancelled task will not repeat it: nothing is left to settle.
@@ -113,6 +117,11 @@ def result_of(store: Store, state: TaskState) -> TaskResult:
         checks=state.checks,
         usage=_usage([state, *below]),
     )
+
+
+def _still_alive(store: Store, request: Request) -> str:
+    holder = request.prepared.holder if request.prepared else ""
+    return f" {MAY_YET_HAPPEN}" if holder and store.holder_alive(holder) else ""
 
 
 def shadowed(states: list[TaskState]) -> tuple[Effect, ...]:

@@ -7,7 +7,7 @@ from remit.kernel.gate.case import Case
 from remit.kernel.gate.leeway import leeway_of
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.gate.verdicts import Decision, Rule, Verdict
-from remit.kernel.ledger.store import Conflict, LeaseLost
+from remit.kernel.ledger.store import Conflict, LeaseLost, Unreachable
 from remit.kernel.task import hold
 from remit.kernel.task.events import Decided, Grounds
 from remit.kernel.task.gather import gather
@@ -54,7 +54,7 @@ async def _judge(task: Running, request: Request, tool: Tool, arguments: Json) -
         if (verdict.would or verdict).decision is Decision.NEEDS_APPROVAL or hold.awaited(request):
             case = hold.with_answer(task, request, case)
             verdict = rules.decide(case, policy)
-    except (LeaseLost, Conflict):
+    except (LeaseLost, Conflict, Unreachable):
         raise
     except Exception as error:  # noqa: BLE001 - a gate that fails must fail shut
         return Case(tool.manifest, arguments, request.label), rules.gate_error(error)

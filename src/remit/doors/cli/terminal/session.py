@@ -11,7 +11,7 @@ from remit.doors.cli import output
 from remit.doors.cli.terminal.progress import Progress
 from remit.doors.cli.terminal.review import consult_owner
 from remit.doors.preview import preview
-from remit.kernel.task.report import TaskResult
+from remit.kernel.task.report import MAY_YET_HAPPEN, TaskResult
 from remit.kernel.task.status import Reason, Status
 
 EXIT_CODES = {
@@ -90,13 +90,14 @@ def _tell_next_steps(result: TaskResult) -> None:
         named = result.approvals[0].id if len(result.approvals) == 1 else result.task
         output.aside(f"Decide with `remit approve {named}` or `remit deny {named}`.")
     for effect in result.unknown:
-        if effect.note not in result.reason:
-            output.aside(effect.note, "yellow")
+        said = effect.note.removesuffix(MAY_YET_HAPPEN).strip()
+        if unsaid := effect.note.removeprefix(said).strip() if said in result.reason else effect.note:
+            output.aside(unsaid, "yellow")
 
 
 def _closing_line(result: TaskResult) -> str:
     if result.status is Status.QUEUED:
-        return f"{result.task} is queued. `remit resume {result.task}` runs it here."
+        return f"{result.task} is queued. {result.reason} `remit resume {result.task}` runs it here.".replace("  ", " ")
     if result.status is not Status.DONE:
         return f"{result.task} {result.status}{f' ({result.reason})' if result.reason else ''}"
     usage = result.usage

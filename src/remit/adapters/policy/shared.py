@@ -1,0 +1,127 @@
+"""The owner's lines, across machines. Each home on a shared database puts its own in the ledger; the strictest holds.
+
+So a worker whose policy or `config.toml` is lax, old or missing can do no more than the owner's own machine allows.
+"""
+
+import socket
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PositiveFloat, ValidationError
+
+from remit.adapters.policy.cedar import CedarPolicy
+from remit.adapters.policy.parse import BrokenPolicy
+from remit.adapters.settings import Settings, read_config
+from remit.kernel.errors import RemitError, UsageError
+from remit.kernel.gate.policy import Question, Ruling
+from remit.kernel.labels import OWNER
+from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.store import Store
+from remit.kernel.task import tree
+from remit.kernel.values import Value, storable
+
+VIEW = "lines"
+_STRICTNESS = ("permit", "ask", "forbid", "broken")
+_CEILINGS = ("public", "private", "secret")
+_ERASED = "// This copy was erased, so it permits nothing."
+
+
+class Lines(Value):
+    """What one home forbids: its policy file, and the settings in its `config.toml` that only ever narrow."""
+
+    home: str
+    policy: str | None = None
+    secret_paths: tuple[str, ...] = ()
+    model_ceiling: Literal["public", "private", "secret"] | None = None
+    follow_links: bool = True
+    requests_per_minute: PositiveFloat | None = None
+
+
+class LinesDrawn(Event):
+    kind = "lines.drawn"
+    withdrawn: bool = False
+    body: Lines | None = None
+
+    def project(self, rows: Rows, place: Place) -> None:
+        if self.withdrawn:
+            rows.drop(VIEW, place.owner)
+        else:
+            rows.put(Row(VIEW, place.owner, place.position))
+
+
+class _Copy(CedarPolicy):
+    def __init__(self, lines: Lines) -> None:
+        super().__init__(Path(lines.home))
+        self._text = lines.policy or ""
+
+    def _read(self) -> bytes:
+        return self._text.encode()
+
+
+class SharedPolicy(CedarPolicy):
+    """This home's file as it is now, and every other home's as that last shared it."""
+
+    def __init__(self, path: Path, store: Store) -> None:
+        super().__init__(path)
+        self._store = store
+        self._home = storable(f"{socket.gethostname()}:{path.parent}")
+        self.id = "l_" + store.keyed(self._home.encode())[:12]
+        self._known: tuple[list[Row], dict[str, Lines]] = ([], {})
+
+    def rule(self, question: Question) -> Ruling:
+        rulings = [super().rule(question)]
+        for key, lines in self.all_lines().items():
+            if key != self.id and lines.policy is not None:
+                ruling = _Copy(lines).rule(question)
+                source = f"in the policy of {lines.home}; see `remit policy homes`"
+                rulings.append(Ruling(ruling.outcome, f"{ruling.reason} ({source})"))
+        return max(rulings, key=lambda ruling: _STRICTNESS.index(ruling.outcome))
+
+    def all_lines(self) -> dict[str, Lines]:
+        """By id. A copy that was erased forbids everything, until its home shares it again or it is withdrawn."""
+        rows = self._store.rows(VIEW)
+        if rows != self._known[0]:
+            events = (each.event for each in self._store.at([row.position for row in rows]))
+            bodies = [each.body if isinstance(each, LinesDrawn) else None for each in events]
+            erased = Lines(home="an unknown home", policy=_ERASED)
+            self._known = rows, {row.key: body or erased for row, body in zip(rows, bodies, strict=True)}
+        return self._known[1]
+
+    def narrowed(self, settings: Settings) -> Settings:
+        """The settings, no looser than any home's."""
+        everyone: list[Lines | Settings] = [settings, *self.all_lines().values()]
+        ceilings = [each.model_ceiling for each in everyone if each.model_ceiling]
+        # Another home may lower this one's ceiling. Its "secret" speaks of its own model, and raises nothing here.
+        ceiling = min(ceilings, key=_CEILINGS.index, default=None)
+        strictest = {
+            "secret_paths": tuple(dict.fromkeys(glob for each in everyone for glob in each.secret_paths)),
+            "model_ceiling": settings.model_ceiling if ceiling == "secret" else ceiling,
+            "follow_links": all(each.follow_links for each in everyone),
+            "requests_per_minute": min(filter(None, (each.requests_per_minute for each in everyone)), default=None),
+        }
+        return settings.model_copy(update=strictest)
+
+    def share(self) -> None:
+        """Bring the ledger's copy of this home's lines up to date. Files that cannot be read leave it as it is."""
+        try:
+            content, config = self._read(), read_config(self._path.parent)
+            written: dict[str, Any] = {name: config[name] for name in Lines.model_fields if name in config}
+            policy = None if content is None else content.decode("utf-8-sig", errors="replace")
+            lines = Lines(**written | {"home": self._home, "policy": policy})
+        except (BrokenPolicy, UsageError, ValidationError):
+            return
+        nothing = Lines(home=self._home)
+        if lines != self.all_lines().get(self.id, nothing):
+            self._record(self.id, None if lines == nothing else lines)
+
+    def withdraw(self, prefix: str) -> str:
+        """Drop the lines of a home that is gone. One that is still in use shares its own again."""
+        key = tree.find(self._store, VIEW, prefix, "home", "remit policy homes").key
+        if key == self.id:
+            raise RemitError(f"{key} is this home. Edit the files in {self._path.parent} to change its lines.")
+        self._record(key, None)
+        return key
+
+    def _record(self, key: str, lines: Lines | None) -> None:
+        with self._store.transaction() as ledger:
+            ledger.append(f"lines/{key}", None, [LinesDrawn(label=OWNER, withdrawn=lines is None, body=lines)])

@@ -1,0 +1,1 @@
+"""Where queued tasks are taken from: the ledger's own rows on SQLite, and Procrastinate's jobs on PostgreSQL."""

@@ -1,0 +1,19 @@
+"""What a dispatcher needs from a queue. A queue only suggests tasks: the lease decides who runs one."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from remit.adapters.queue.roster import Card
+
+
+class Queue(Protocol):
+    async def watch(self, wake: Callable[[], None]) -> None:
+        """Call `wake` whenever there may be something new to take, until cancelled or the database goes away."""
+
+    def take(self, most: int) -> list[str]:
+        """Queued tasks that can run here, those that are under way first."""
+
+    def keep_up(self, card: Card) -> None:
+        """Say that this process is alive, and mend what a crash has left."""
+
+    def leave(self) -> None: ...

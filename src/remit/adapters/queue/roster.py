@@ -1,0 +1,105 @@
+"""Who takes a home's tasks, how many wait, and which of those no worker can run. It only reads."""
+
+from typing import TYPE_CHECKING
+
+from remit.adapters.queue.needs import Means, needs_of
+from remit.adapters.store.sql import SqlStore
+from remit.kernel.task.events import stream
+from remit.kernel.task.status import Status
+from remit.kernel.values import Json, Value
+
+if TYPE_CHECKING:
+    from remit.adapters.store.postgres_server import Server
+
+_SHORTEST_SILENCE = 5.0
+_WORKERS = """
+    SELECT card, date_part('epoch', started), date_part('epoch', last_heartbeat)
+    FROM remit_workers JOIN procrastinate_workers USING (id) ORDER BY id
+"""
+_QUEUES = "SELECT queue_name, array_agg(queueing_lock) FROM procrastinate_jobs GROUP BY 1"
+_QUEUES_OF = _QUEUES.replace("GROUP", "WHERE queueing_lock = ANY(%s::text[]) GROUP")
+_NO_WORKER = "No worker is running. Start one with `remit worker`, or `remit serve`."
+
+
+class Card(Means):
+    """What a worker says of itself with each heartbeat."""
+
+    id: str
+    host: str
+    pid: int
+    holder: str
+    concurrency: int
+    running: tuple[str, ...] = ()
+    draining: bool = False
+    declined: tuple[str, ...] = ()
+    """The queues whose tasks it has found that it cannot run."""
+
+
+class Worker(Card):
+    alive: bool
+    started: float
+    seen: float
+
+
+class Backlog(Value):
+    depth: int
+    oldest_seconds: float
+
+
+def server_of(store: SqlStore) -> "Server":
+    from remit.adapters.store.postgres import Postgres
+
+    assert isinstance(store.database, Postgres)
+    return store.database.server
+
+
+def workers(store: SqlStore) -> list[Worker]:
+    """On PostgreSQL, `serve` is one too."""
+    found = []
+    for card, started, seen in server_of(store).query(_WORKERS) if store.url else ():
+        is_recent = store.now() - seen < max(store.lease_seconds, _SHORTEST_SILENCE)
+        found.append(Worker(**card, alive=is_recent and store.holder_alive(card["holder"]), started=started, seen=seen))
+    return found
+
+
+def backlog(store: SqlStore) -> Backlog:
+    if store.url:
+        depth, oldest = server_of(store).query(
+            "SELECT count(DISTINCT job_id), date_part('epoch', now() - min(at)) FROM procrastinate_events"
+        )[0]
+        return Backlog(depth=depth, oldest_seconds=max(oldest or 0, 0))
+    queued = [stream(row.key) for row in store.rows("tasks", status=Status.QUEUED)]
+    since = [each.place.at for name in queued for each in store.read(name, store.version(name) - 1)]
+    return Backlog(depth=len(queued), oldest_seconds=max(store.now() - min(since), 0) if since else 0)
+
+
+def with_causes(store: SqlStore, listed: list[Json]) -> list[Json]:
+    """A list of tasks, where the reason of each that can run nowhere says why."""
+    why = unplaced(store, [each["id"] for each in listed if each["status"] == Status.QUEUED])
+    return [each | {"reason": why.get(each["id"], each["reason"])} for each in listed]
+
+
+def unplaced(store: SqlStore, among: list[str] | None = None) -> dict[str, str]:
+    """By queued task, why no worker can run it."""
+    if not store.url:
+        return {}
+    queues = server_of(store).query(_QUEUES) if among is None else server_of(store).query(_QUEUES_OF, (among,))
+    taking = [each for each in workers(store) if each.alive and not each.draining] if queues else []
+    found: dict[str, str] = {}
+    for queue, tasks in queues:
+        if why := _why_unplaced(store, taking, queue, tasks[0]):
+            found |= {task: why for task in tasks if not store.leased(stream(task))}
+    return found
+
+
+def _why_unplaced(store: SqlStore, taking: list[Worker], queue: str, task: str) -> str:
+    if not taking:
+        return _NO_WORKER
+    needs = needs_of(store, task)
+    absent = f"the workspace {needs.workspace}"
+    lacking = {each.id: each.lacks(needs) or (absent if queue in each.declined else "") for each in taking}
+    if not all(lacking.values()):
+        return ""
+    causes = {what: name for name, what in lacking.items()}
+    told = "; ".join(f"{name} lacks {what}" for what, name in list(causes.items())[:3])
+    return f"No worker can run it: {told}. Start a worker that has all it needs."

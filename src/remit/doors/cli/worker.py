@@ -1,0 +1,88 @@
+"""`remit worker`: takes queued tasks from a shared database, beside any number of others."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from remit.doors.cli import options, output
+from remit.doors.cli.output import AsJson
+from remit.kernel.errors import UsageError
+from remit.kernel.values import storable
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from remit.adapters.dispatcher import Dispatcher
+
+commands = typer.Typer()
+
+
+@commands.command()
+def worker(
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="How many tasks at once.", metavar="N")] = 8,
+    workspace: Annotated[
+        list[Path] | None, typer.Option(help="Take only tasks in or below this folder. Repeatable.", metavar="DIR")
+    ] = None,
+    tool: Annotated[
+        list[str] | None,
+        typer.Option(help="Take only tasks that need no other tools, as in crm__*. Repeatable.", metavar="TOOL"),
+    ] = None,
+    name: Annotated[str, typer.Option(help="What `remit workers` calls it. By default its host and process.")] = "",
+    drain_seconds: Annotated[
+        int, typer.Option(min=0, help="How long the steps in hand may take after SIGTERM.", metavar="N")
+    ] = 25,
+    model: options.ModelName = None,
+    base_url: options.BaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run queued tasks and duties from the database in REMIT_DATABASE_URL."""
+    import anyio
+
+    from remit.adapters.dispatcher import Dispatcher
+    from remit.adapters.queue.needs import Means
+    from remit.adapters.settings import find_home, load_settings
+    from remit.app import Assistant
+    from remit.app.warming import warm_up
+
+    if not load_settings(find_home(), {}).database_url:
+        raise UsageError(
+            "A worker needs PostgreSQL: set REMIT_DATABASE_URL. On one machine, `remit serve` runs queued tasks."
+        )
+    tools = [storable(each.strip()) for given in tool or () for each in given.split(",") if each.strip()]
+    means = Means(workspaces=tuple(map(_folder, workspace or ())), tools=tuple(tools))
+    with Assistant(model=model, base_url=base_url, on_notice=output.aside) as assistant:
+        assistant.services.means = means
+        warm_up(assistant)
+        dispatcher = Dispatcher(assistant.services, concurrency, output.visible(storable(name), keep=""))
+        told = f"Worker {dispatcher.name} takes {concurrency} at once, from {assistant.services.store.describe()}."
+        said = {"id": dispatcher.name, "concurrency": concurrency}
+        anyio.run(_work, dispatcher, drain_seconds, lambda: output.show(as_json, said, told))
+
+
+def _folder(given: Path) -> str:
+    folder = given.expanduser().resolve()
+    if not folder.is_dir():
+        raise UsageError(f"The workspace {folder} is not a folder. Create it, or give another with --workspace.")
+    return storable(str(folder))
+
+
+async def _work(dispatcher: "Dispatcher", drain_seconds: float, announce: "Callable[[], None]") -> None:
+    import anyio
+
+    async def drain_when_told() -> None:
+        await anext(signals)
+        output.aside(f"Draining: {len(dispatcher.running)} in hand. Another signal stops them at once.")
+        dispatcher.drain()
+        with anyio.move_on_after(drain_seconds):
+            await anext(signals)
+        group.cancel_scope.cancel()
+
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        dispatcher.enter()
+        announce()
+        async with anyio.create_task_group() as group:
+            group.start_soon(drain_when_told)
+            await dispatcher.run()
+            group.cancel_scope.cancel()

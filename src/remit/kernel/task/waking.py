@@ -1,0 +1,110 @@
+"""When a task that is held up can go on by itself. Waking one only queues it, so a wait never holds a process.
+
+A family that a command is carrying on in the foreground is *attended*, and is left to that command.
+"""
+
+from collections.abc import Iterable
+
+from remit.kernel.gate import approvals
+from remit.kernel.gate.approvals import Standing
+from remit.kernel.gate.grants import is_paused
+from remit.kernel.ledger.events import Row
+from remit.kernel.ledger.store import Reader, Store, Transaction
+from remit.kernel.task import tree
+from remit.kernel.task.events import Moved, stream
+from remit.kernel.task.history import load
+from remit.kernel.task.status import Reason, Status, has_ended
+
+
+def attendance(reader: Reader, task: str) -> str:
+    """The name of the lease that the command holds."""
+    return f"attended/{tree.root(reader, task)}"
+
+
+def is_free(reader: Reader, task: str) -> bool:
+    """Whether no process runs it or attends it, and no other agent proposes its calls."""
+    return not (reader.leased(stream(task)) or reader.leased(attendance(reader, task)) or tree.is_proxy(reader, task))
+
+
+def has_children_at_work(reader: Reader, task: str) -> bool:
+    return any(not has_ended(*tree.standing(reader, child)) for child in tree.children(reader, task))
+
+
+def wake(store: Store, tasks: Iterable[str]) -> None:
+    """Queue those that can go on. It writes nothing, and waits for no writer, where none can."""
+    for task in (each for each in tasks if _can_go_on(store, each, store.now())):
+        with store.transaction() as ledger:
+            if _can_go_on(ledger, task, store.now()):
+                requeue(ledger, task)
+
+
+def requeue(ledger: Transaction, task: str) -> None:
+    """For a task that is not leased. Taking the lease fences off a holder that only seems to be gone."""
+    if lease := ledger.acquire(stream(task)):
+        ledger.release(lease)
+        ledger.append(stream(task), None, [Moved(status=Status.QUEUED)])
+
+
+def abandoned(store: Store) -> list[str]:
+    """Tasks whose process died, or has been silent for a whole lease."""
+    return [row.key for row in store.rows("tasks", status=Status.RUNNING) if not store.leased(stream(row.key))]
+
+
+class Sweep:
+    """Wakes the tasks whose wait ended with no process there to see it. It remembers what it need not look at again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._asking: dict[str, int] = {}
+        """The version of each task that waits for an answer or a settlement, either of which would raise it."""
+        self._unpausing = -1
+
+    def run(self) -> None:
+        store, rows = self._store, self._store.rows("tasks", status=Status.WAITING)
+        wake(store, (row.key for row in rows if row.data["reason"] != Reason.OWNER))
+        self._wake_the_answered([row.key for row in rows if row.data["reason"] == Reason.OWNER])
+        if (switch := store.row("home", "pause")) and switch.position != self._unpausing:
+            stopped = store.rows("tasks", status=Status.STOPPED)
+            wake(store, (row.key for row in stopped if row.data["reason"] == Reason.PAUSED))
+            self._unpausing = switch.position
+
+    def _wake_the_answered(self, tasks: list[str]) -> None:
+        store = self._store
+        pending, now = store.rows("approvals", status=Standing.PENDING), store.now()
+        lapsed = {row.data["task"] for row in pending if approvals.standing_of(row, now) is Standing.EXPIRED}
+        undecided = {row.data["task"] for row in pending}
+        versions = {task: store.version(stream(task)) for task in tasks if task not in undecided}
+        unmoved = {task: version for task, version in versions.items() if self._asking.get(task) == version}
+        moved = {task: version for task, version in versions.items() if task not in unmoved and is_free(store, task)}
+        wake(store, [*moved, *lapsed.intersection(tasks)])
+        self._asking = unmoved | {task: version for task, version in moved.items() if is_free(store, task)}
+
+
+def _can_go_on(reader: Reader, task: str, now: float) -> bool:
+    row = reader.row("tasks", task)
+    return row is not None and _wait_is_over(reader, row, now) and is_free(reader, task)
+
+
+def _wait_is_over(reader: Reader, row: Row, now: float) -> bool:
+    match row.status, row.data["reason"]:
+        case Status.RUNNING, _:
+            return True
+        case Status.WAITING, Reason.DEFERRED:
+            return now >= float(row.data["until"] or 0)
+        case Status.WAITING, Reason.CHILDREN:
+            return not has_children_at_work(reader, row.key)
+        case Status.WAITING, Reason.OWNER:
+            return _was_decided(reader, row.key, now)
+        case Status.STOPPED, Reason.PAUSED:
+            return not is_paused(reader)
+    return False
+
+
+def _was_decided(reader: Reader, task: str, now: float) -> bool:
+    """The owner has had their say, or has let an approval expire."""
+    requests = list(load(reader, task, alone=True).open.values())
+    if requests and (requests[0].question or requests[0].is_unsettled):
+        return False
+    rows = (reader.row("approvals", each.decided.approval) for each in requests if each.decided)
+    standings = [approvals.standing_of(row, now) for row in rows if row]
+    return Standing.PENDING not in standings or standings[0] is Standing.EXPIRED
