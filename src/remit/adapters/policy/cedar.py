@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from remit.adapters.policy.parse import BrokenPolicy, Rules, parse, shipped
+from remit.kernel.errors import UsageError
 from remit.kernel.gate.policy import Question, Ruling
 from remit.kernel.values import storable
 
@@ -41,6 +42,12 @@ class CedarPolicy:
             return self._explain(error)
         return ""
 
+    def in_force(self) -> "FixedPolicy":
+        try:
+            return FixedPolicy(self._read(), str(self._path))
+        except BrokenPolicy as error:
+            raise UsageError(self._explain(error)) from error
+
     def _explain(self, error: BrokenPolicy) -> str:
         return f"The policy {self._path} is broken: {error}. Without that file, the default policy applies."
 
@@ -59,6 +66,35 @@ class CedarPolicy:
                 return file.read(MAX_BYTES + 1)
         except OSError as error:
             raise BrokenPolicy(f"it cannot be read ({error.strerror}). Make it a file that you can read") from error
+
+
+class FixedPolicy:
+    """One text, to try a policy out. None is the default policy, and a broken one is an error at once."""
+
+    def __init__(self, content: bytes | None, name: str) -> None:
+        loaded = _load(content)
+        if isinstance(loaded, str):
+            raise UsageError(f"The policy {name} is broken: {loaded}.")
+        self._rules, self._name = loaded, name
+        self.text = default_policy() if content is None else content.decode("utf-8-sig")
+        self.reads_names = not loaded.attributes.isdisjoint(("target", "host", "path"))
+
+    @classmethod
+    def read(cls, path: Path) -> "FixedPolicy":
+        try:
+            with path.open("rb") as file:
+                return cls(file.read(MAX_BYTES + 1), str(path))
+        except OSError as error:
+            raise UsageError(
+                f"The policy {path} cannot be read ({error.strerror}). Name a file of Cedar rules, such as a copy of "
+                "policy.cedar from Remit's home."
+            ) from error
+
+    def rule(self, question: Question) -> Ruling:
+        try:
+            return _decide(self._rules, question)
+        except BrokenPolicy as error:
+            return Ruling("broken", f"The policy {self._name} is broken: {error}.")
 
 
 def _is_there(path: Path) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from remit.adapters.durations import parse_duration
 from remit.adapters.search.dates import parse_time
 from remit.kernel.errors import UsageError
+from remit.kernel.labels import Viewer
 from remit.kernel.ledger.events import Recorded
 from remit.kernel.ledger.store import Reader
 
@@ -33,6 +34,7 @@ class Period:
 
 
 ALWAYS = Period()
+THE_OWNER = Viewer()
 
 
 def _moment(written: str, now: float, *, end_of_day: bool) -> float:

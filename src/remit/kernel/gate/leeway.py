@@ -1,19 +1,21 @@
 """What a verdict rested on besides the policy, and the verdict that other answers of a policy would have led to.
 
 A case cannot be gathered again later, so these few facts are recorded with the verdict. They hold no text.
-`rule_again` mirrors how `rules.decide` weighs the policy, and a test keeps the two in step.
+`rule_again` has no rules of its own: it puts a stand-in for the case, made from those facts, to `rules.decide`.
 """
 
 from dataclasses import dataclass, replace
 
 from remit.kernel.gate import flow, rules
-from remit.kernel.gate.case import Case
-from remit.kernel.gate.manifest import Risk
+from remit.kernel.gate.case import Case, Narrowing
+from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.gate.policy import Policy, Question, Ruling
 from remit.kernel.gate.verdicts import Decision, Rule, Verdict
+from remit.kernel.labels import SYSTEM
 from remit.kernel.values import Value
 
-_POLICY_HAS_A_SAY = (Rule.HARD_LINE, Rule.POLICY, Rule.REMIT, Rule.DRY_RUN)
+POLICY_HAS_A_SAY = (Rule.HARD_LINE, Rule.POLICY, Rule.REMIT, Rule.DRY_RUN)
+_AFTER_THE_REMIT = (Rule.REMIT, Rule.TARGET, Rule.CONTENT)
 
 
 class Leeway(Value):
@@ -36,7 +38,7 @@ class Again:
     """None where it hangs on what a model would have answered."""
     rule: Rule
     reason: str = ""
-    """The policy's own word, where that decided."""
+    """The gate's word, where the policy had a say in it."""
 
 
 class _PermitsAll:
@@ -49,7 +51,7 @@ def leeway_of(case: Case, verdict: Verdict, policy: Policy, may_derive: bool, ha
     verdict = verdict.would or verdict
     if verdict.rule is Rule.ERROR:
         return None
-    is_bound = verdict.rule in _POLICY_HAS_A_SAY and not verdict.runs
+    is_bound = verdict.rule in POLICY_HAS_A_SAY and not verdict.runs
     free = rules.decide(replace(case, shadowed=False, in_shadow_run=False), _PermitsAll()) if is_bound else verdict
     unbound, name = (free.decision, free.rule), case.manifest.name
     return Leeway(
@@ -75,43 +77,48 @@ def _is_candidate(policy: Policy, question: Question) -> bool:
     return policy.rule(Question("derive", question.tool, Risk.R3, question.destroys)).outcome == "permit"
 
 
+@dataclass(frozen=True, slots=True)
+class _AsRecorded:
+    """Asks the policy about the real call, where the gate asks about the stand-in."""
+
+    policy: Policy
+    question: Question
+
+    def rule(self, question: Question) -> Ruling:
+        return self.policy.rule(replace(self.question, action=question.action))
+
+
 def rule_again(decision: Decision, rule: Rule, leeway: Leeway, question: Question, policy: Policy) -> Again:
     """What the gate would have said of the same case under another policy."""
-    ruling, free = policy.rule(question), Again(*(leeway.unbound or (decision, rule)))
-    if ruling.outcome in ("broken", "forbid"):
-        return Again(Decision.REJECTED, Rule.HARD_LINE if ruling.outcome == "forbid" else Rule.POLICY, ruling.reason)
-    if free.decision in (Decision.REJECTED, Decision.NEEDS_EVIDENCE) or free.rule is Rule.PAUSE:
-        return free
-    in_remit, why_not = _remit(leeway, question, policy)
-    if why_not and why_not.outcome == "broken":
-        return Again(Decision.REJECTED, Rule.ERROR, why_not.reason)
-    if free.rule is Rule.DRY_RUN:
-        return free
-    if ruling.outcome == "ask" and leeway.dry_run:
-        return Again(Decision.REWRITTEN, Rule.DRY_RUN, ruling.reason)
-    if leeway.approved:
-        return free
-    if ruling.outcome == "ask":
-        return Again(Decision.NEEDS_APPROVAL, Rule.POLICY, ruling.reason)
-    is_held = free.decision is Decision.NEEDS_APPROVAL
-    if in_remit is None and (free.rule is Rule.REMIT or not is_held):
-        return Again(None, Rule.REMIT)
-    if in_remit or is_held:
-        return free
-    return Again(Decision.NEEDS_APPROVAL, Rule.REMIT, why_not.reason if why_not else "")
+    free, asked = Again(*(leeway.unbound or (decision, rule))), _AsRecorded(policy, question)
+    case = _stand_in(free, leeway, question)
+    if leeway.derived is False or not _is_candidate(policy, question):
+        return _told(rules.decide(case, asked), free)
+    brought_in = rules.decide(replace(case, derived=(question.tool,)), asked)
+    if leeway.derived:
+        return _told(brought_in, free)
+    left_out = _told(rules.decide(case, asked), free)
+    lifts_the_hold = brought_in.runs and (free.decision, free.rule) == (Decision.NEEDS_APPROVAL, Rule.REMIT)
+    agree = not lifts_the_hold and _told(brought_in, free).decision is left_out.decision
+    return left_out if agree else Again(None, Rule.REMIT)
 
 
-def _remit(leeway: Leeway, question: Question, policy: Policy) -> tuple[bool | None, Ruling | None]:
-    """Whether the tool is in the remit, and the ruling that stands against that."""
-    if question.risk < Risk.R3:
-        return True, None
-    cover = policy.rule(replace(question, action="cover"))
-    may_be_derived = leeway.derived is not False and _is_candidate(policy, question)
-    derive = policy.rule(replace(question, action="derive")) if may_be_derived else None
-    if cover.outcome == "broken":
-        return False, cover
-    if leeway.covered and cover.outcome == "permit":
-        return True, None
-    if derive and derive.outcome == "permit":
-        return leeway.derived, None
-    return False, cover if leeway.covered else derive
+def _stand_in(free: Again, leeway: Leeway, question: Question) -> Case:
+    """A case with no arguments, in which one restriction stands for whatever stopped or held the real one early on."""
+    stops = free.decision in (Decision.REJECTED, Decision.NEEDS_EVIDENCE) or free.rule is Rule.PAUSE
+    holds = free.decision is Decision.NEEDS_APPROVAL and free.rule not in _AFTER_THE_REMIT
+    return Case(
+        Manifest(name=question.tool, description="", parameters={}, risk=question.risk),
+        {},
+        SYSTEM,
+        allowed=(question.tool,) if leeway.covered else (),
+        approved=leeway.approved,
+        narrowings=(Narrowing("", rejects=stops),) if stops or holds else (),
+        dry_run=leeway.dry_run,
+    )
+
+
+def _told(verdict: Verdict, free: Again) -> Again:
+    """Where the policy did not stop the stand-in, the real case ends as it does under a policy that permits all."""
+    is_bound = verdict.rule in (*POLICY_HAS_A_SAY, Rule.ERROR) and not verdict.runs
+    return Again(verdict.decision, verdict.rule, verdict.reason) if is_bound else free

@@ -1,0 +1,165 @@
+"""Puts past verdicts to the gate again, under another policy. It calls no model and no tool, and writes nothing.
+
+Each call is ruled on as it was proposed. What the model would have proposed after another verdict is not known.
+"""
+
+import json
+from collections import Counter, OrderedDict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import lru_cache
+
+from remit.adapters.policy.cedar import FixedPolicy
+from remit.features.reports.reading import ALWAYS, THE_OWNER, Period, scan
+from remit.kernel.field.digest import one_line
+from remit.kernel.gate.leeway import POLICY_HAS_A_SAY, Again, Leeway, rule_again
+from remit.kernel.gate.manifest import Risk
+from remit.kernel.gate.policy import Question
+from remit.kernel.gate.verdicts import Decision, Rule
+from remit.kernel.labels import Label, Sensitivity, Trust, Viewer
+from remit.kernel.ledger.events import Place, Recorded
+from remit.kernel.ledger.store import Reader
+from remit.kernel.task.events import Decided, Replied
+from remit.kernel.task.listing import timestamp
+from remit.kernel.values import Json
+
+LISTED = 1000
+CAVEAT = "Each call is ruled on as it was proposed. What a task would have done after another verdict is not known."
+_REMEMBERED = 20_000
+_NAMES_SHOWN = 10
+
+
+class Unknown(StrEnum):
+    ERASED = "Its targets or paths were erased, and this policy reads them."
+    MODEL = "It hangs on whether a model would have brought the tool into the remit."
+    OLDER = "An earlier version of Remit recorded it, without all that it rested on."
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    place: Place
+    verdict: Decided
+    label: Label
+    """That of the reply which proposed the call."""
+    before: Again
+    after: Again | Unknown
+
+
+def replay(
+    ledger: Reader, policy: FixedPolicy, period: Period = ALWAYS, limit: int = LISTED, viewer: Viewer = THE_OWNER
+) -> Json:
+    """The counts are of all verdicts. The two lists hold the latest `limit` of each, oldest first."""
+    changes, unknown = deque[Replayed](maxlen=limit), deque[Replayed](maxlen=limit)
+    kinds, causes, total = Counter[tuple[str, ...]](), Counter[str](), 0
+    for each in replayed(ledger, policy, period):
+        total += 1
+        if isinstance(each.after, Unknown):
+            causes[each.after] += 1
+            unknown.append(each)
+        elif each.after.decision is not each.before.decision:
+            kinds[each.verdict.tool, str(each.before.decision), str(each.after.decision), each.after.rule] += 1
+            changes.append(each)
+    return {
+        "verdicts": total,
+        "unchanged": total - kinds.total() - causes.total(),
+        "changed": kinds.total(),
+        "undecided": causes.total(),
+        "summary": [
+            {"id": " ".join(kind), **dict(zip(("tool", "before", "after", "rule"), kind, strict=True)), "count": count}
+            for kind, count in kinds.most_common()
+        ],
+        "changes": [_shown(each, viewer) for each in changes],
+        "unknown": [_shown(each, viewer) for each in unknown],
+        "note": CAVEAT,
+    }
+
+
+def replayed(ledger: Reader, policy: FixedPolicy, period: Period = ALWAYS) -> Iterator[Replayed]:
+    labels = _Labels(ledger)
+
+    @lru_cache(maxsize=4096)
+    def again(before: Again, leeway: Leeway, question: Question) -> Again | Unknown:
+        assert before.decision is not None
+        found = rule_again(before.decision, before.rule, leeway, question, policy)
+        return Unknown.MODEL if found.decision is None else found
+
+    def judge(verdict: Decided, before: Again, label: Label) -> Again | Unknown:
+        leeway = verdict.leeway
+        if leeway is None and before.rule in (Rule.REQUEST, Rule.ERROR):
+            return before
+        question = verdict.body.question if verdict.body else None
+        # An earlier version did not note whether a verdict with no body ever had one.
+        if question is None and policy.reads_names and (leeway.names if leeway else verdict.body is None):
+            return Unknown.ERASED if leeway else Unknown.OLDER
+        bare = Question("call", verdict.tool, verdict.risk, False, label.tainted, label.sensitivity)
+        if leeway:
+            return again(before, leeway, question or replace(bare, destroys=leeway.destroys))
+        questions = [question] if question else [bare, replace(bare, destroys=True)]
+        found = [again(before, guess, each) for guess in _guesses(before, verdict.risk) for each in questions]
+        decisions = {each.decision if isinstance(each, Again) else None for each in found}
+        return found[0] if len(decisions) == 1 else Unknown.OLDER
+
+    for recorded in scan(ledger, (Replied.kind, Decided.kind), period):
+        if recorded.kind == Replied.kind:
+            labels.note(recorded)
+        elif isinstance(verdict := recorded.event, Decided):
+            before = Again(verdict.would or verdict.decision, verdict.would_rule or verdict.rule)
+            label = labels.of(recorded.place.stream, verdict.request.rpartition(".")[0])
+            yield Replayed(recorded.place, verdict, label, before, judge(verdict, before, label))
+
+
+def _guesses(before: Again, risk: Risk) -> list[Leeway]:
+    """The ways in which a verdict can have come about, where that was not recorded."""
+    if before.rule is Rule.DRY_RUN:
+        return [Leeway(dry_run=True), Leeway(dry_run=True, unbound=(Decision.APPROVED, Rule.CLASS))]
+    ways = [Leeway(covered=True, approved=before.rule is Rule.APPROVAL)]
+    if risk is Risk.R3:
+        ways.append(ways[0].model_copy(update={"covered": False, "derived": True}))
+    if before.rule in POLICY_HAS_A_SAY and before.decision and not before.decision.lets_run:
+        ends = ((Decision.APPROVED, Rule.CLASS), (Decision.NEEDS_APPROVAL, Rule.TARGET))
+        return [way.model_copy(update={"unbound": end}) for way in ways for end in ends]
+    return ways
+
+
+class _Labels:
+    """A verdict does not carry the label that the policy was shown. The reply before it does."""
+
+    def __init__(self, ledger: Reader) -> None:
+        self._ledger = ledger
+        self._recent: OrderedDict[str, Label] = OrderedDict()
+
+    def note(self, reply: Recorded) -> None:
+        label = json.loads(reply.envelope).get("label", {"trust": Trust.SYSTEM, "sensitivity": Sensitivity.PUBLIC})
+        self._recent[reply.place.id] = _label(label["trust"], label.get("sensitivity", Sensitivity.PRIVATE))
+        if len(self._recent) > _REMEMBERED:
+            self._recent.popitem(last=False)
+
+    def of(self, stream: str, reply: str) -> Label:
+        if reply not in self._recent:
+            self.note(self._ledger.read(stream, int(reply.rpartition(".")[2]) - 1)[0])
+        return self._recent[reply]
+
+
+@lru_cache
+def _label(trust: int, sensitivity: int) -> Label:
+    return Label(trust=Trust(trust), sensitivity=Sensitivity(sensitivity))
+
+
+def _shown(each: Replayed, viewer: Viewer) -> Json:
+    verdict, after = each.verdict, each.after
+    question = verdict.body.question if verdict.body and viewer.may_see(each.label) else None
+    names = [*question.targets, *question.paths] if question else []
+    return {
+        "id": each.place.id,
+        "task": each.place.owner,
+        "at": timestamp(each.place.at),
+        "tool": verdict.tool,
+        "targets": [one_line(name, 200) for name in names[:_NAMES_SHOWN]],
+        "shadow": verdict.would is not None,
+        "before": each.before.decision,
+        "rule_before": each.before.rule,
+        "after": after.decision if isinstance(after, Again) else None,
+        "rule": after.rule if isinstance(after, Again) else None,
+        "reason": after.reason if isinstance(after, Again) else str(after),
+    }
