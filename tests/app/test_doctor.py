@@ -3,6 +3,8 @@ import socket
 import pytest
 
 from remit.app.health import examine
+from remit.features import backups
+from remit.kernel.task.listing import timestamp
 from tests.support.postgres import PASSWORD
 
 pytestmark = pytest.mark.anyio
@@ -33,3 +35,28 @@ def test_a_database_that_is_down_is_a_finding_with_no_password(remit):
 
     assert (ran.code, [(each["id"], each["status"]) for each in ran.json]) == (1, [("store", "failed")])
     assert "Start its server" in ran.out and PASSWORD not in ran.out + ran.err
+
+
+async def test_doctor_warns_of_a_week_with_no_backup(open_assistant, clock):
+    assistant = open_assistant("Done.")
+    await assistant.run("Hello")
+    assert (await findings(assistant))["backup"] == {"id": "backup", "status": "ok", "detail": "none yet"}
+    clock.advance(8 * 86_400)
+    assert (await findings(assistant))["backup"]["status"] == "warning"
+
+    with assistant.services.store.transaction() as ledger:
+        ledger.append(backups.STREAM, None, [backups.BackedUp()])
+
+    found = (await findings(assistant))["backup"]
+    assert found["status"] == "ok" and timestamp(clock()) in found["detail"]
+
+
+async def test_doctor_says_that_a_queued_task_has_no_worker(each_store, open_assistant):
+    assistant = open_assistant()
+    assert (await findings(assistant))["workers"]["status"] == "ok"
+    await assistant.run("Later", detach=True)
+
+    found = (await findings(assistant))["workers"]
+
+    assert "1 queued" in found["detail"]
+    assert (found["status"] == "warning" and "remit worker" in found["detail"]) == (each_store == "postgres")

@@ -7,12 +7,17 @@ from anyio.to_thread import run_sync
 from remit.adapters.services import Services
 from remit.adapters.trials import Trial
 from remit.app.assistant import Assistant
+from remit.app.fleet import STATUSES, Fleet
 from remit.features import traces
+from remit.features.backups import last_backup
 from remit.kernel.errors import RemitError
 from remit.kernel.gate.grants import is_paused
 from remit.kernel.labels import Sensitivity
 from remit.kernel.task.events import Setup
+from remit.kernel.task.listing import timestamp
 from remit.kernel.values import Json
+
+_BACKUP_DAYS = 7
 
 
 async def examine(assistant: Assistant, probe: bool) -> list[Json]:
@@ -36,6 +41,8 @@ async def examine(assistant: Assistant, probe: bool) -> list[Json]:
             "sandbox", "commands run confined", no_sandbox and f"{no_sandbox} Until then every command asks.", "warning"
         ),
         _finding("effects", "may run", is_paused(services.store) and "Paused. Run `remit unpause`.", "warning"),
+        _workers(services),
+        _backup(services),
         await run_sync(_traces, services),
         *(_finding(name, "works", problem, "warning") for part in parts for name, problem in part.items()),
     ]
@@ -52,6 +59,23 @@ def _store(services: Services) -> Json:
     off = " and ".join(name for name, value in settings.items() if value == "off")
     risk = f"{found}. After a power cut, an effect could be forgotten and run twice. Turn {off} on."
     return _finding("store", found, off and risk, "warning")
+
+
+def _workers(services: Services) -> Json:
+    fleet = Fleet.of(services.store)
+    counted = ", ".join(f"{fleet.count(each)} {each}" for each in STATUSES if fleet.count(each)) or "none"
+    found = f"{counted if services.store.url else 'none needed on SQLite'}; {fleet.queue}"
+    problem = next((why for why, _, _ in fleet.obstacles), fleet.count("lost") and "`remit workers` lists them.")
+    return _finding("workers", found, problem and f"{found}. {problem}", "warning")
+
+
+def _backup(services: Services) -> Json:
+    store, made = services.store, last_backup(services.store)
+    found = f"the last was made at {timestamp(made)}" if made else "none yet"
+    # A home that is less than a week old has little to lose.
+    since = made or (store.at([1])[0].place.at if store.position() else store.now())
+    is_overdue = store.now() - since > _BACKUP_DAYS * 86_400
+    return _finding("backup", found, is_overdue and f"{found}. Run `remit backup`.", "warning")
 
 
 def _traces(services: Services) -> Json:

@@ -40,7 +40,7 @@ def signin(
 @token.command("add")
 def add_token(
     name: str,
-    scope: Annotated[list[str] | None, typer.Option(help="read, tasks or owner. Repeatable.")] = None,
+    scope: Annotated[list[str] | None, typer.Option(help="read, tasks, owner or metrics. Repeatable.")] = None,
     duration: Annotated[
         str | None, typer.Option("--for", help="How long it lasts. By default until revoked.", metavar="90d")
     ] = None,

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from remit.doors import monitor
 from remit.doors.web.site import Site
 from remit.features.access.credentials import Credential, Sort, recognise
 from remit.features.access.settings import LOOPBACK
@@ -78,7 +79,8 @@ class Guard:
     def _admit(self, request: Request) -> int:
         """The size that its body may have."""
         path, changes = request.scope["path"], request.method not in _READS
-        if path == "/healthz":
+        if path in monitor.PATHS:
+            # A probe calls the server by whatever name its network has. /metrics asks for a token itself.
             return 0
         self._check_address(request, changes)
         client = request.client.host if request.client else ""

@@ -1,18 +1,23 @@
 """One process for everything: the web application, the dispatcher, and each door that exports `serve`."""
 
-import os
+import asyncio
 import pkgutil
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
+from typing import cast
 
 import anyio
 import uvicorn
+from fastapi import Request, Response
 
 import remit.doors
 from remit.adapters.dispatcher import Dispatcher
 from remit.app import Assistant
+from remit.doors.monitor import PATHS, front
+from remit.doors.monitor.answers import Monitor
 from remit.doors.web.app import build
 from remit.doors.web.live import Live
 from remit.features.access.settings import AccessSettings
@@ -23,25 +28,36 @@ _GRACE_SECONDS = 3
 
 
 class _Web(uvicorn.Server):
+    """It has no socket of its own. The monitor takes each connection, and passes on those that are no probes."""
+
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, monitor: Monitor) -> None:
+        super().__init__(config)
+        self._listener, self._monitor = listener, monitor
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The caller says when to stop, since open event streams must be ended first."""
         yield
 
+    async def main_loop(self) -> None:
+        loop, make = (
+            asyncio.get_running_loop(),
+            cast("Callable[..., asyncio.Protocol]", self.config.http_protocol_class),
+        )
+        protocol = partial(make, config=self.config, server_state=self.server_state, app_state=self.lifespan.state)
+
+        def take(connection: socket.socket) -> None:
+            if self.should_exit:
+                connection.close()
+            else:
+                asyncio.run_coroutine_threadsafe(loop.connect_accepted_socket(protocol, connection), loop)
+
+        with front.answering(self._listener, self._monitor, take):
+            await super().main_loop()
+
 
 def listen(settings: AccessSettings) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.port), family=family)
-    except OSError as error:
-        # Python adds the address to the system's words. A name that does not resolve has a number below zero.
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise RemitError(
-            f"Cannot listen on {settings.host}:{settings.port}: {cause}. Give another --port or --host."
-        ) from error
-    # Connections inherit this. Without it, a small write waits some 40 ms for the last one to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    return front.listen(settings.host, settings.port)
 
 
 async def run(
@@ -55,8 +71,11 @@ async def run(
     assistant.wiring.load_features()
     assistant.wiring.listeners.append(live.hear)
     dispatcher = Dispatcher(assistant.services)
+    app, monitor = build(assistant, dispatcher, live, settings), Monitor(assistant, dispatcher)
+    for path in PATHS:
+        app.add_route(path, partial(_probe, monitor), include_in_schema=False)
     config = uvicorn.Config(
-        build(assistant, dispatcher, live, settings),
+        app,
         lifespan="off",
         ws="none",
         log_level="error",
@@ -64,9 +83,9 @@ async def run(
         server_header=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    web = _Web(config)
+    web = _Web(config, listener, monitor)
     async with anyio.create_task_group() as serving, anyio.create_task_group() as working:
-        serving.start_soon(web.serve, [listener])
+        serving.start_soon(web.serve, [])
         working.start_soon(dispatcher.run)
         for name, door in _other_doors():
             working.start_soon(_keep_apart, name, door, assistant, dispatcher)
@@ -74,6 +93,12 @@ async def run(
         live.close()
         web.should_exit = True
         working.cancel_scope.cancel()
+
+
+def _probe(monitor: Monitor, request: Request) -> Response:
+    """One that came on a connection which had first asked for something else."""
+    answer = monitor.answer(request.scope["path"], request.headers.get("authorization", ""))
+    return Response(answer.body, answer.status, answer.headers)
 
 
 def _other_doors() -> Iterator[tuple[str, Door]]:

@@ -35,6 +35,8 @@ class Scope(StrEnum):
     """Start tasks, whose requests count as outside text, and read, steer and cancel those."""
     OWNER = "owner"
     """Start, read, steer, answer and cancel any task, with words that count as the owner's."""
+    METRICS = "metrics"
+    """/metrics, which holds only numbers."""
 
 
 class Refused(RemitError):
