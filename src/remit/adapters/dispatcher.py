@@ -5,6 +5,7 @@ decides who runs a task, so any number of dispatchers may watch one home.
 """
 
 import os
+import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from remit.adapters.queue.port import Queue
 from remit.adapters.queue.roster import Card
 from remit.adapters.queue.rows import RowQueue
 from remit.adapters.services import Services
+from remit.adapters.store.fence import Fenced
 from remit.kernel.errors import RemitError
 from remit.kernel.ledger.store import Lease
 from remit.kernel.task import owner, tree, waking
@@ -31,11 +33,12 @@ _RECONNECT_SECONDS = 0.2
 class Dispatcher:
     def __init__(self, services: Services, concurrency: int = 16, name: str = "") -> None:
         self._services, self._store, self._concurrency = services, services.store, concurrency
-        self.name = name or f"{socket.gethostname()}-{os.getpid()}"
+        self.name = name or f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self.running: set[str] = set()
         self.draining = False
         self._queue = _open_queue(services)
         self._woken = anyio.Event()
+        self._fenced: Fenced | None = None
         self._waits = waking.Sweep(self._store)
         self._swept_at, self._has_waited = 0.0, False
 
@@ -53,7 +56,10 @@ class Dispatcher:
         self.wake()
 
     async def run(self) -> None:
-        """Until drained or cancelled. Either way, the tasks that it was running are queued again."""
+        """Until drained or cancelled. Either way, the tasks that it was running are queued again.
+
+        Raises `Fenced` once the ledger has been restored, moved or upgraded, since only a new process can go on.
+        """
         self.enter()
         self._swept_at = anyio.current_time()
         try:
@@ -62,7 +68,7 @@ class Dispatcher:
                     group.start_soon(self._every, TICK_SECONDS, tick)
                 group.start_soon(self._every, SWEEP_SECONDS, self._sweep)
                 group.start_soon(self._every, _RECONNECT_SECONDS, lambda: self._queue.watch(self.wake))
-                while self.running or not self.draining:
+                while (self.running or not self.draining) and not self._fenced:
                     self._woken = anyio.Event()
                     with self._reporting():
                         self._take(group)
@@ -71,6 +77,8 @@ class Dispatcher:
         finally:
             if self._store.reachable():
                 self._queue.leave()
+        if self._fenced:
+            raise self._fenced
 
     async def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
         while True:
@@ -82,6 +90,9 @@ class Dispatcher:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
+        except Fenced as error:
+            self._fenced = error
+            self.wake()
         except Exception as error:  # noqa: BLE001 - one task's or feature's fault must not stop the others
             named = "" if isinstance(error, RemitError) else f"{type(error).__name__}: "
             # Scrubbing reads the vault. A database that is still away must not end the process that waits for it.
@@ -103,6 +114,7 @@ class Dispatcher:
     async def _sweep(self) -> None:
         """Queue the tasks that could go on, and that no live process is carrying on."""
         store = self._store
+        store.require_current()
         self.wake()  # A lease ends without the ledger moving.
         self.enter()
         self._services.share_lines()

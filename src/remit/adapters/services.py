@@ -13,6 +13,7 @@ from remit.adapters.models.pace import Pace
 from remit.adapters.policy.cedar import CedarPolicy
 from remit.adapters.policy.shared import SharedPolicy
 from remit.adapters.queue.needs import Means
+from remit.adapters.queue.roster import server_of
 from remit.adapters.runner import Runner
 from remit.adapters.sandbox import Sandbox
 from remit.adapters.settings import S, Settings, load_section
@@ -74,7 +75,7 @@ class Services:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(self.store, self.home, self.rules)
+        return Journal(self.store, self.home, self.rules, server=server_of(self.store) if self.store.url else None)
 
     @cached_property
     def sandbox(self) -> Sandbox:

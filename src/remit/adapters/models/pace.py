@@ -11,6 +11,7 @@ from typing import Protocol
 
 import anyio
 
+from remit.adapters.queue.roster import server_of
 from remit.adapters.store.sql import SqlStore
 
 _NOW = "date_part('epoch', clock_timestamp())"
@@ -80,8 +81,6 @@ class _OwnTimes:
 
 class _SharedTimes:
     def __init__(self, store: SqlStore) -> None:
-        from remit.adapters.queue.roster import server_of
-
         self._query = server_of(store).query
 
     def take(self, model: str, gap: float) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.to_thread import run_sync
@@ -19,11 +20,14 @@ from remit.adapters.workspace.events import Began, Change, Effect, Restored, Und
 from remit.adapters.workspace.recorder import Recorder
 from remit.adapters.workspace.rules import PathRules
 from remit.adapters.workspace.survey import Caps, find_excess
-from remit.adapters.workspace.turns import try_turn, wait_for_turn, workspace_key
+from remit.adapters.workspace.turns import Turns, workspace_key
 from remit.adapters.workspace.undo import Undone, histories, net_changes, take_back
 from remit.kernel.labels import UNTRUSTED
 from remit.kernel.ledger.store import Store
 from remit.kernel.tools import Call, OutcomeUnknown, ToolError, Version
+
+if TYPE_CHECKING:
+    from remit.adapters.store.postgres_server import Server
 
 __all__ = ["Caps", "Change", "Journal", "Tracked", "Undone"]
 
@@ -35,14 +39,17 @@ class Tracked:
 
 
 class Journal:
-    def __init__(self, store: Store, home: Path, rules: PathRules, caps: Caps | None = None) -> None:
+    def __init__(
+        self, store: Store, home: Path, rules: PathRules, caps: Caps | None = None, server: "Server | None" = None
+    ) -> None:
+        """`server` is the database, where other machines share it."""
         self._store, self._rules, self._caps = store, rules, caps or Caps()
-        self._locks, self._cache = home / "journal" / "turns", home / "journal" / "snapshots"
+        self._turns, self._cache = Turns(home / "journal" / "turns", server), home / "journal" / "snapshots"
         self._keys = load_keys(home)
 
     def busy(self, workspace: Path | str) -> bool:
         """Whether an effect, in any process, has the turn there."""
-        turn = try_turn(self._locks, [str(workspace)])
+        turn = self._turns.take([str(workspace)])
         if turn is not None:
             turn.close()
         return turn is None
@@ -55,7 +62,7 @@ class Journal:
     async def track(self, call: Call, paths: Sequence[str] | None = None) -> AsyncIterator[Tracked]:
         """Wait for the turn, and record what the block changes: at `paths` in the workspace, or anywhere in it."""
         recorder = self._recorder(call.workspace)
-        with await wait_for_turn(self._locks, [call.workspace]):
+        with await self._turns.wait_for([call.workspace]):
             await run_sync(self._begin, recorder, call, paths)
             tracked = Tracked()
             with recorder.beating():
@@ -69,7 +76,7 @@ class Journal:
         """Take back what these tasks changed, together: all of it, or on a conflict none."""
         workspaces = await run_sync(self._workspaces, tasks)
         while True:
-            with await wait_for_turn(self._locks, workspaces):
+            with await self._turns.wait_for(workspaces):
                 # A task that is still running may have reached another workspace during the wait.
                 locked, workspaces = workspaces, await run_sync(self._workspaces, tasks)
                 if workspaces <= locked:
@@ -160,7 +167,7 @@ class Journal:
         return [self._recorder(workspace) for _, workspace in sorted(found, reverse=True) if workspace]
 
     def _drop(self, recorder: Recorder) -> None:
-        if (turn := try_turn(self._locks, [recorder.workspace])) is not None:
+        if (turn := self._turns.take([recorder.workspace])) is not None:
             with turn:
                 recorder.end(crashed=True)
                 recorder.discard_snapshot()

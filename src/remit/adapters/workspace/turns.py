@@ -1,41 +1,73 @@
-"""Taking turns at changing a workspace, across tasks and processes.
+"""Taking turns at changing a workspace, across tasks, processes and machines.
 
 A turn is a file lock, so the system ends it when its process dies. It also takes a shared lock for every folder above,
-which makes a workspace and one inside it take turns too.
+which makes a workspace and one inside it take turns too. On PostgreSQL it is the same locks in the database as well,
+for workers that share a folder and not a home.
 """
 
 import fcntl
 import hashlib
 import os
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
+from remit.kernel.ledger.store import Unreachable
+
+if TYPE_CHECKING:
+    from remit.adapters.store.postgres_server import Link, Server
+
 _POLL_SECONDS = 0.05
+_LOCK = """
+    SELECT bool_and(CASE WHEN alone THEN pg_try_advisory_lock(key) ELSE pg_try_advisory_lock_shared(key) END)
+    FROM unnest(%s::bigint[], %s::boolean[]) AS wanted (key, alone)
+"""
 
 
 def workspace_key(workspace: str) -> str:
     return hashlib.sha256(os.fsencode(workspace)).hexdigest()[:32]
 
 
-def try_turn(locks: Path, workspaces: Collection[str]) -> ExitStack | None:
-    """The turn at all of these workspaces, until the stack is closed; or None, with nothing held."""
-    wanted = {str(outer): fcntl.LOCK_SH for workspace in workspaces for outer in Path(workspace).parents}
-    wanted |= dict.fromkeys(workspaces, fcntl.LOCK_EX)
-    locks.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as held:
-        for folder, kind in sorted(wanted.items()):
-            lock = held.enter_context((locks / workspace_key(folder)).open("ab"))
-            try:
-                fcntl.flock(lock, kind | fcntl.LOCK_NB)
-            except BlockingIOError:
+@dataclass(frozen=True, slots=True)
+class Turns:
+    locks: Path
+    server: "Server | None" = None
+
+    def take(self, workspaces: Collection[str]) -> ExitStack | None:
+        """The turn at all of these workspaces, until the stack is closed; or None, with nothing held."""
+        wanted = {str(outer): fcntl.LOCK_SH for workspace in workspaces for outer in Path(workspace).parents}
+        wanted |= dict.fromkeys(workspaces, fcntl.LOCK_EX)
+        self.locks.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with ExitStack() as held:
+            for folder, kind in sorted(wanted.items()):
+                lock = held.enter_context((self.locks / workspace_key(folder)).open("ab"))
+                try:
+                    fcntl.flock(lock, kind | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return None
+            if self.server and wanted and not _lock_everywhere(self.server, wanted, held):
                 return None
-        return held.pop_all()
+            return held.pop_all()
+
+    async def wait_for(self, workspaces: Collection[str]) -> ExitStack:
+        while (turn := self.take(workspaces)) is None:
+            await anyio.sleep(_POLL_SECONDS)
+        return turn
 
 
-async def wait_for_turn(locks: Path, workspaces: Collection[str]) -> ExitStack:
-    while (turn := try_turn(locks, workspaces)) is None:
-        await anyio.sleep(_POLL_SECONDS)
-    return turn
+def _lock_everywhere(server: "Server", wanted: dict[str, int], held: ExitStack) -> bool:
+    keys = [int(workspace_key(folder)[:15], 16) for folder in wanted]
+    alone = [kind == fcntl.LOCK_EX for kind in wanted.values()]
+
+    def unlock(link: "Link") -> None:
+        with suppress(Unreachable), server.faults(link):
+            link.execute("SELECT pg_advisory_unlock_all()")
+        server.give_back(link)
+
+    link, has_all = server.patiently(lambda link: (link, link.execute(_LOCK, (keys, alone)).fetchall()[0][0]))
+    held.callback(unlock, link)
+    return bool(has_all)

@@ -6,7 +6,7 @@ import typer
 
 from remit.doors.cli import output
 from remit.doors.cli.output import AsJson
-from remit.kernel.errors import RemitError
+from remit.kernel.errors import RemitError, UsageError
 
 commands = typer.Typer()
 rule = typer.Typer(help="Standing rules, which every context shows whole.", no_args_is_help=True)
@@ -75,3 +75,23 @@ def check(as_json: AsJson = False) -> None:
         if problem := assistant.services.policy.problem():
             raise RemitError(problem)
     output.show(as_json, {"ok": True}, "The policy is valid.")
+
+
+@policy.command()
+def homes(
+    withdraw: Annotated[str | None, typer.Option(help="Drop the lines of a home that is gone.", metavar="ID")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the homes whose policy or limits hold for every worker."""
+    from remit.app import Assistant
+
+    with Assistant() as assistant:
+        if (shared := assistant.services.shared_policy) is None:
+            raise UsageError("This home shares no database, so only its own policy holds. Set REMIT_DATABASE_URL.")
+        if withdraw is not None:
+            output.aside(f"Withdrew {shared.withdraw(withdraw)}.")
+        rows = [
+            {"id": key, "sets": list(lines.model_dump(exclude={"home"}, exclude_defaults=True))} | lines.model_dump()
+            for key, lines in shared.all_lines().items()
+        ]
+    output.show_list(as_json, rows, ("id", "home", "sets"), "No home has a policy or limits of its own.")

@@ -50,4 +50,10 @@ def serve(
             bound = listener.getsockname()[1]
             credentials.note_port(store, bound)
             warm_up(assistant)
-            anyio.run(server.run, assistant, live, settings, listener, announce_and_wait)
+            try:
+                anyio.run(server.run, assistant, live, settings, listener, announce_and_wait)
+            except ExceptionGroup as errors:
+                cause: Exception = errors
+                while isinstance(cause, ExceptionGroup):
+                    cause = cause.exceptions[0]
+                raise cause from None

@@ -1,6 +1,7 @@
 """`remit worker`: takes queued tasks from a shared database, beside any number of others."""
 
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from remit.doors.cli import options, output
 from remit.doors.cli.output import AsJson
-from remit.kernel.errors import UsageError
+from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.values import storable
 
 if TYPE_CHECKING:
@@ -29,10 +30,16 @@ def worker(
         list[str] | None,
         typer.Option(help="Take only tasks that need no other tools, as in crm__*. Repeatable.", metavar="TOOL"),
     ] = None,
-    name: Annotated[str, typer.Option(help="What `remit workers` calls it. By default its host and process.")] = "",
+    name: Annotated[
+        str, typer.Option(help="What `remit workers` calls it. By default its host, and a few digits.")
+    ] = "",
     drain_seconds: Annotated[
         int, typer.Option(min=0, help="How long the steps in hand may take after SIGTERM.", metavar="N")
     ] = 25,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Answer /healthz, /readyz and /metrics here.", metavar="N")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Where --port listens.", metavar="ADDRESS")] = "127.0.0.1",
     model: options.ModelName = None,
     base_url: options.BaseUrl = None,
     as_json: AsJson = False,
@@ -52,12 +59,19 @@ def worker(
         )
     tools = [storable(each.strip()) for given in tool or () for each in given.split(",") if each.strip()]
     means = Means(workspaces=tuple(map(_folder, workspace or ())), tools=tuple(tools))
-    with Assistant(model=model, base_url=base_url, on_notice=output.aside) as assistant:
+    with Assistant(model=model, base_url=base_url, on_notice=output.aside) as assistant, ExitStack() as stack:
         assistant.services.means = means
         warm_up(assistant)
         dispatcher = Dispatcher(assistant.services, concurrency, output.visible(storable(name), keep=""))
         told = f"Worker {dispatcher.name} takes {concurrency} at once, from {assistant.services.store.describe()}."
-        said = {"id": dispatcher.name, "concurrency": concurrency}
+        if port is not None:
+            from remit.doors.monitor import answers, front
+
+            listener = front.listen(host, port)
+            stack.enter_context(front.answering(listener, answers.Monitor(assistant, dispatcher)))
+            port = listener.getsockname()[1]
+            told += f" Probes and metrics are at {host}:{port}."
+        said = {"id": dispatcher.name, "concurrency": concurrency, "port": port}
         anyio.run(_work, dispatcher, drain_seconds, lambda: output.show(as_json, said, told))
 
 
@@ -82,7 +96,10 @@ async def _work(dispatcher: "Dispatcher", drain_seconds: float, announce: "Calla
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         dispatcher.enter()
         announce()
-        async with anyio.create_task_group() as group:
-            group.start_soon(drain_when_told)
-            await dispatcher.run()
-            group.cancel_scope.cancel()
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(drain_when_told)
+                await dispatcher.run()
+                group.cancel_scope.cancel()
+        except* RemitError as errors:
+            raise errors.exceptions[0] from None
