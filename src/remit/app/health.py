@@ -4,6 +4,7 @@ import stat
 
 from anyio.to_thread import run_sync
 
+from remit.adapters import extras
 from remit.adapters.services import Services
 from remit.adapters.trials import Trial
 from remit.app.assistant import Assistant
@@ -44,6 +45,7 @@ async def examine(assistant: Assistant, probe: bool) -> list[Json]:
         _workers(services),
         _backup(services),
         await run_sync(_traces, services),
+        _finding("extras", extras.summary(), ""),
         *(_finding(name, "works", problem, "warning") for part in parts for name, problem in part.items()),
     ]
 
