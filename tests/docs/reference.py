@@ -61,7 +61,8 @@ def _is_option(parameter):
 
 
 def _spelled(parameter):
-    value = parameter.metavar or parameter.name.upper()
+    choices = "|".join(str(getattr(each, "value", each)) for each in parameter.type_descriptor.choices or ())
+    value = parameter.metavar or choices or parameter.name.upper()
     if not _is_option(parameter):
         return value
     flags = "/".join([*parameter.opts, *parameter.secondary_opts])
@@ -78,7 +79,8 @@ def _meaning(parameter):
     if parameter.opts == ["--json"]:
         return ""
     has_default = parameter.default not in (None, "", ()) and not isinstance(parameter.default, bool)
-    return f"{_prose(parameter.help or '')} {f'Default: `{parameter.default}`.' * has_default}".strip()
+    default = f" Default: `{getattr(parameter.default, 'value', parameter.default)}`." if has_default else ""
+    return (_prose(parameter.help or "") + default).strip()
 
 
 def _prose(help_text):

@@ -15,7 +15,7 @@ GROUPS = {
     "Unattended work": "duty notices service worker workers",
     "Larger jobs": "expert playbook skill meet meeting direction plan",
     "The console and the API": "signin passkey token workspace",
-    "Keep and move your data": "backup backups restore export migrate",
+    "Keep and move your data": "backup restore export migrate",
 }
 
 
