@@ -74,6 +74,13 @@ def keys_in(text: str, source: str) -> Keys:
     return _derived(_parse(text, source))
 
 
+def written_key(home: Path) -> str | None:
+    """The root secret as its file spells it, so that it can be scrubbed like any other."""
+    with suppress(OSError, UnicodeError):
+        return Path(os.environ.get("REMIT_KEY_FILE") or home / "key").read_text(encoding="utf-8-sig").strip()
+    return None
+
+
 def is_kept_elsewhere() -> bool:
     """Whether a variable gives the key, so that the home's own file counts for nothing."""
     return bool(os.environ.get("REMIT_KEY") or os.environ.get("REMIT_KEY_FILE"))

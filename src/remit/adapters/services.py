@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from remit.adapters.keys import load_keys
+from remit.adapters.keys import load_keys, written_key
 from remit.adapters.models.choose import open_model
 from remit.adapters.models.endpoint import names_provider
 from remit.adapters.models.pace import Pace
@@ -142,4 +142,5 @@ class Services:
         """Keys that are not in the vault, and must be scrubbed all the same."""
         found = {name: value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
         written = {"api_key": self.settings.api_key, "fallback_api_key": self.settings.fallback_api_key}
+        written["REMIT_KEY"] = written_key(self.home)
         return {name: value for name, value in written.items() if value} | self.settings.url_passwords | found

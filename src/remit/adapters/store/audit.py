@@ -1,7 +1,7 @@
 """Runs the kernel's checks on a SQL store while other processes go on writing."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 
 from remit.adapters.store.checkpoint import GO_ON, CheckpointFile, reaches
@@ -50,6 +50,14 @@ class SqlSnapshot(SqlReader):
         return SqlRows(self._session).every_row()
 
 
+@contextmanager
+def scratch_rows() -> Iterator[SqlRows]:
+    """Rows in a temporary file, for what one pass over a ledger must remember."""
+    with closing(Sqlite(None, synced=False)) as database, database.writing() as session:
+        session.run("create projections")
+        yield SqlRows(session)
+
+
 def _sendable(text: str) -> bool:
     return storable(text) == text
 
@@ -63,9 +71,7 @@ def audit_store(
             # The checkpoint is read first, so that it cannot be ahead of the ledger's snapshot.
             seal, witnessed, unusable = _witness(stack, database, checkpoint)
             session = stack.enter_context(database.reading())
-            scratch = stack.enter_context(stack.enter_context(closing(Sqlite(None, synced=False))).writing())
-            scratch.run("create projections")
-            audit = Audit(SqlSnapshot(session, home), home.keys, SqlRows(scratch))
+            audit = Audit(SqlSnapshot(session, home), home.keys, stack.enter_context(scratch_rows()))
             problem = next(audit.problems(chain(witnessed, exported)), unusable)
             if problem is None and seal and not reaches(session, seal):
                 problem = Problem(message=f"The ledger has lost its events up to position {seal.version}. {GO_ON}")

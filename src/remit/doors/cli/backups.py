@@ -1,8 +1,9 @@
 """`remit backup`, `restore`, `migrate` and `export`: the ways in which a home's data leaves it, or comes back."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -100,3 +101,37 @@ def migrate(
         f"Moved and verified {done.events:,} events. Set REMIT_DATABASE_URL to the address of {done.database}.\n"
         f"{done.original} is whole, and can now only be read.",
     )
+
+
+@commands.command()
+def export(
+    place: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder. By default one made here.")
+    ] = None,
+    no_secret: Annotated[bool, typer.Option("--no-secret", help="Withhold all text that is labelled secret.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write everything in open formats, which anyone can verify with the public key."""
+    from remit.app import Assistant, exporting
+    from remit.kernel.labels import Sensitivity, Viewer
+
+    with Assistant() as assistant:
+        done = exporting.export(assistant, place, Viewer(ceiling=Sensitivity.PRIVATE) if no_secret else Viewer())
+    output.show(as_json, done, str(done.path))
+    withheld = ", ".join(f"{count:,} ({reason})" for reason, count in done.withheld.items()) or "nothing"
+    output.aside(f"Exported {done.events:,} events. Withheld: {withheld}.")
+    output.aside(f"To verify it: remit verify {shlex.quote(str(done.path))} --public-key {done.public_key}")
+
+
+def verify_export(folder: Path, public_key: str | None, as_json: bool) -> NoReturn:
+    """The part of `remit verify` that needs no home."""
+    from remit.adapters.export.checking import check_export, read_public_key
+
+    found = check_export(folder, None if public_key is None else read_public_key(public_key))
+    sound = f"The export of {found.made} is sound: {found.events:,} events in {found.streams:,} streams."
+    output.show(as_json, found, found.problem or sound)
+    if found.ok and public_key is None:
+        output.aside(
+            f"It names its own key, {found.public_key}. Give the owner's as --public-key to rule out a forgery."
+        )
+    raise typer.Exit(0 if found.ok else 1)

@@ -109,8 +109,17 @@ def context(task: options.Task, step: options.Step = None, as_json: AsJson = Fal
 
 @commands.command()
 def verify(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="An export to check, in place of the home.")
+    ] = None,
+    public_key: Annotated[
+        str | None, typer.Option(help="The key that the export must be signed with, or its file.", metavar="KEY")
+    ] = None,
     export: Annotated[
-        Path | None, typer.Option(help="Also write a signed checkpoint, to keep elsewhere.", metavar="FILE")
+        Path | None,
+        typer.Option(
+            help="Also write a signed checkpoint, to keep elsewhere. A folder is taken as DIR.", metavar="FILE"
+        ),
     ] = None,
     against: Annotated[
         Path | None, typer.Option(help="Also check against an exported checkpoint.", metavar="FILE")
@@ -123,7 +132,16 @@ def verify(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check that the ledger is whole and unaltered."""
+    """Check that the ledger, or an export, is whole and unaltered."""
+    if folder is None and export and (export.is_dir() or public_key is not None):
+        folder, export = export, None
+    if folder or public_key is not None:
+        from remit.doors.cli.backups import verify_export
+
+        if folder is None or export or against or rebuild or new_checkpoint:
+            raise UsageError("To check an export, give its folder and no other flag: remit verify DIR --public-key KEY")
+        verify_export(folder, public_key, as_json)
+
     from remit.app import Assistant
     from remit.kernel.ledger.chain import Checkpoint
 
@@ -141,6 +159,7 @@ def verify(
         found = store.verify(earlier)
         if export and not found.problem:
             export.write_text(store.checkpoint().model_dump_json(), encoding="utf-8")
+            output.aside(f"A checkpoint of this home was written to {export}.")
     sound = f"The ledger is sound: {found.events:,} events in {found.streams:,} streams."
     output.show(
         as_json,

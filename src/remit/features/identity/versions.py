@@ -54,7 +54,7 @@ def file_of(services: Services) -> Path:
 
 
 def current(services: Services) -> Version:
-    last = _last(services.store)
+    last = last_recorded(services.store)
     if last and last.text == _wanted(services, last)[0]:
         return last
     with services.store.transaction() as ledger:
@@ -63,7 +63,7 @@ def current(services: Services) -> Version:
 
 def caught_up(services: Services, ledger: Transaction) -> Version:
     """The file is read inside the transaction, so that a slow reader cannot put back what was just replaced."""
-    last = _last(ledger)
+    last = last_recorded(ledger)
     text, how = _wanted(services, last)
     return last if last and last.text == text else _record(services, ledger, text, how)
 
@@ -157,7 +157,7 @@ def _record(services: Services, ledger: Transaction, text: str, how: How, propos
     return _version(ledger.at([place.position])[0])
 
 
-def _last(reader: Reader) -> Version | None:
+def last_recorded(reader: Reader) -> Version | None:
     row = reader.row("identity", "current")
     return _version(reader.at([row.position])[0]) if row else None
 

@@ -1,0 +1,1 @@
+"""A home in open formats, which anyone can verify with its public key. docs/export.md gives the format."""
