@@ -59,7 +59,7 @@ def rewrite(services: Services, name: str, text: str, *, may_widen: bool) -> Ent
     if not may_widen and (duty.within(old) != duty or duty.allow):
         raise UsageError("A duty that has `allow:`, or a larger budget or another workspace, needs `remit duty edit`.")
     version = register.file_version(services.store, text.encode())
-    held = "" if entry.is_active else entry.state.held
+    held = "" if entry.is_active or entry.problem else entry.state.held
     added = register.add(services, duty.model_copy(update={"file": old.file}), version=version, held=held)
     if old.file and Path(old.file).is_file():
         try:

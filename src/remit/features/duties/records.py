@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from remit.adapters.watching.snapshot import Seen, Snapshot
 from remit.features.duties.duty import Duty
 from remit.features.duties.events import SPEND_PERIOD, VIEW, Pinned, Sighted, Standing
+from remit.features.duties.schedule import is_usable
 from remit.kernel.errors import RemitError
 from remit.kernel.labels import Label
 from remit.kernel.ledger.events import Event, Recorded, Row
 from remit.kernel.ledger.store import Reader, Store
 from remit.kernel.values import Value, storable
+
+UNREADABLE = "since it cannot be read"
 
 
 class State(Value):
@@ -53,6 +57,15 @@ class Entry:
     position: int
     is_active: bool
     state: State
+    problem: str = ""
+    """Why this release cannot run it. Its `duty` is then only what could be made out."""
+
+    @property
+    def advice(self) -> str:
+        return (
+            f"The duty {self.duty.name} is kept, but does not run. {self.problem} `remit duty show` gives its goal. "
+            "Add it again, or remove it."
+        )
 
 
 class Sight(NamedTuple):
@@ -72,10 +85,35 @@ def entries(reader: Reader, rows: Sequence[Row] | None = None) -> list[Entry]:
     rows = sorted(reader.rows(VIEW) if rows is None else rows, key=lambda row: row.data["added"])
     found = []
     for row, recorded in zip(rows, reader.at([row.position for row in rows]), strict=True):
-        if isinstance(pinned := _decoded(recorded), Pinned) and pinned.body:
+        pinned, problem = _pinned(recorded)
+        if pinned.body:
             parts = (pinned.body, pinned.label, pinned.edition, recorded.place.id, row.position)
-            found.append(Entry(row.key, *parts, row.status == Standing.ACTIVE, State.model_validate(row.data)))
+            state = State.model_validate(row.data | {"held": UNREADABLE} if problem else row.data)
+            found.append(Entry(row.key, *parts, row.status == Standing.ACTIVE and not problem, state, problem))
     return found
+
+
+@lru_cache(maxsize=4096)
+def _pinned(recorded: Recorded) -> tuple[Pinned, str]:
+    """With what is wrong with it, if anything. One malformed duty must not cost the owner the others."""
+    try:
+        pinned = recorded.event
+    except RemitError:
+        pinned = replace(recorded, body=None).event
+        assert isinstance(pinned, Pinned)
+        return _made_out(pinned, recorded), f"Its record ({recorded.place.id}) is malformed, or from a newer Remit."
+    assert isinstance(pinned, Pinned)
+    if pinned.body and not is_usable(pinned.body.schedule):
+        return _made_out(pinned, recorded), f"Its schedule ({pinned.body.schedule.written}) cannot be read here."
+    return pinned, ""
+
+
+def _made_out(pinned: Pinned, recorded: Recorded) -> Pinned:
+    texts = {"name": recorded.place.owner, "goal": "", "workspace": "", "text": ""}
+    with suppress(ValueError, AttributeError):
+        stored = json.loads(recorded.body or "")
+        texts |= {name: stored[name] for name in texts if isinstance(stored.get(name), str)}
+    return pinned.model_copy(update={"body": Duty.model_validate(texts | {"schedule": {}})})
 
 
 @lru_cache(maxsize=4096)

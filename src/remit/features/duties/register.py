@@ -105,7 +105,7 @@ def _within_reach(store: Store, ledger: Transaction, key: str, duty: Duty) -> di
 
 def set_shadow(services: Services, name: str, *, on: bool) -> Entry:
     """Either way it counts as an edit, so the duty looks afresh. A run that is under way ends as it began."""
-    found = records.find(services.store, name)
+    found = _readable(services, name)
     with services.store.transaction() as ledger:
         entry = records.entry_of(ledger, found.id) or found
         duty = entry.duty.model_copy(update={"shadow": entry.duty.shadow and on})
@@ -124,7 +124,7 @@ def pause(services: Services, name: str) -> Entry:
 
 def resume(services: Services, name: str) -> Entry:
     """One that watches something looks at once. Any other waits for its next slot. Its spending starts afresh."""
-    entry, now = records.find(services.store, name), services.store.now()
+    entry, now = _readable(services, name), services.store.now()
     duty, due = entry.duty, entry.state.due
     if entry.is_active:
         return entry
@@ -149,6 +149,13 @@ def remove(services: Services, name: str) -> Entry:
         ledger.erase([each.place.position for each in own if each.body is not None])
     if last.state.task:
         owner.cancel(store, last.state.task)
+    return entry
+
+
+def _readable(services: Services, name: str) -> Entry:
+    entry = records.find(services.store, name)
+    if entry.problem:
+        raise RemitError(entry.advice)
     return entry
 
 

@@ -36,6 +36,19 @@ def next_slot(schedule: Schedule, after: float, last: float | None = None) -> fl
     return next(iter(_cron_slots(schedule, after, 1)), None)
 
 
+def is_usable(schedule: Schedule) -> bool:
+    """A time zone or a form of cron that was known when it was written may be unknown here."""
+    if not schedule.cron:
+        return bool(schedule.every) or schedule.at is not None
+    from cronsim import CronSimError
+
+    try:
+        next_slot(schedule, 0)
+    except (CronSimError, KeyError, ValueError, OSError):
+        return False
+    return True
+
+
 def missed(schedule: Schedule, slot: float, now: float) -> int:
     """How many later slots have passed as well."""
     if schedule.every:

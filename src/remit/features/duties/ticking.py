@@ -10,7 +10,8 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
-from remit.adapters.notices import Message, raise_notice
+from remit.adapters.notices import VIEW as NOTICES
+from remit.adapters.notices import Message, notice_id, raise_notice
 from remit.adapters.services import Services
 from remit.adapters.watching.snapshot import Snapshot, changes, to_keep
 from remit.features.duties import edits, graph, looking, records, settling, waking
@@ -60,6 +61,7 @@ class _Tick:
             if task := row.data.get("task"):
                 await self._see_through(row.key, task, row.status == "active")
         await run_sync(self._load)
+        self._report_unreadable()
         if await run_sync(lambda: [each for each in self.by_name.values() if edits.take_in(self.services, each)]):
             self._load()
         self.began = store.now()
@@ -96,6 +98,14 @@ class _Tick:
 
     def _load(self) -> None:
         self.by_name = {each.duty.name.casefold(): each for each in records.entries(self.services.store)}
+
+    def _report_unreadable(self) -> None:
+        store = self.services.store
+        for entry in (each for each in self.by_name.values() if each.problem):
+            if store.row(NOTICES, notice_id(store, entry.id, entry.pin + entry.state.held)) is None:
+                message = Message(text=entry.advice, why="A duty cannot be read.")
+                with store.transaction() as ledger:
+                    raise_notice(store, ledger, entry.id, entry.pin + entry.state.held, message, worth=_WORTH_OF_A_WAIT)
 
     def _is_due(self, entry: Entry) -> bool:
         state, duty = entry.state, entry.duty
