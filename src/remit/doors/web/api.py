@@ -16,6 +16,7 @@ from remit.doors.web.site import STREAMING, Caller, Here, Site
 from remit.features import workspaces
 from remit.features.access import messages
 from remit.features.access.credentials import Credential, Refused, Scope, still_holds
+from remit.features.reports.maturity import rating
 from remit.kernel.ledger.events import Recorded
 from remit.kernel.task import narrate, tree
 from remit.kernel.task.events import Observed, Replied, Said, stream
@@ -112,6 +113,13 @@ def cancel(site: Here, caller: Caller, task: str) -> TaskResult:
 def approvals(site: Here, caller: Caller) -> list[HeldCall]:
     _need(caller, Scope.READ)
     return [each for each in site.assistant.approvals() if _may_see(site, caller, each.task)]
+
+
+@router.get("/maturity")
+def maturity(site: Here, caller: Caller, model: str | None = None) -> Json:
+    """What `remit maturity --json` prints."""
+    _need(caller, Scope.READ)
+    return rating.maturity(site.store, model)
 
 
 @router.get("/events", response_class=EventSourceResponse, dependencies=STREAMING)

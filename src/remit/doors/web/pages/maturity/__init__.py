@@ -1,0 +1,15 @@
+"""Maturity: each count against its goal, as plots. Looking at it changes nothing."""
+
+from fastapi import APIRouter, Request, Response
+
+from remit.doors.web.frame import render
+from remit.doors.web.site import Entry, Here, Page
+from remit.features.reports.maturity.rating import maturity
+
+router = APIRouter()
+page = Page(router, (Entry("Maturity", "/maturity", 41),))
+
+
+@router.get("/maturity")
+def show(request: Request, site: Here, model: str | None = None) -> Response:
+    return render(request, "maturity/rating.html", rated=maturity(site.store, model))
