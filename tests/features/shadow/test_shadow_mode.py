@@ -98,6 +98,18 @@ async def test_a_pattern_leaves_reads_alone_and_a_name_does_not(open_assistant):
     assert "recorded, not run" in told(assistant)
 
 
+async def test_no_command_reaches_the_sandbox_until_the_shadow_ends(open_assistant, home, workspace):
+    add_expert(home, "hand", "tools: run_command")
+    touch = call("run_command", command="touch made")
+    script = [touch, call("delegate", expert="hand", task="Make it"), touch, WOULD, WOULD, touch, "Done."]
+    assistant, store, _ = shadowed(open_assistant, "*", *script)
+    await assistant.run("Make it", allow=["run_command"])
+    assert [each[0] for each in verdicts(store)] == ["run_command"] * 2 and not list(workspace.iterdir())
+    shadow.switch(store, "*", on=False)
+    await assistant.run("Make it", allow=["run_command"])
+    assert (workspace / "made").exists()
+
+
 async def test_an_expert_is_held_to_it(open_assistant, home):
     add_expert(home, "host", "tools: invite")
     hand_over = call("delegate", expert="host", task="Invite him")
@@ -135,6 +147,7 @@ async def test_a_duty_in_shadow_changes_nothing_asks_nothing_and_wakes_no_other(
 
     add_expert(home, "scribe", "tools: write_file")
     calls = [WRITE, call("tidy"), send(), call("ask_owner", question="Well?"), call("inbox")]
+    calls.insert(2, call("remember", text="There was news."))
     hand_over = call("delegate", expert="scribe", task="Write it")
     at = desk("Nothing.", calls, hand_over, WRITE, WOULD, "There is news.", tools=[*outside.tools, tidy])
     register.pause(at.services, at.add("digest", "every: 1h\nshadow: true\nallow: send", f"Tell {BOB}.").id)
@@ -145,7 +158,15 @@ async def test_a_duty_in_shadow_changes_nothing_asks_nothing_and_wakes_no_other(
     assert await at.tick(everything=False) == []
     assert not (outside.effects or ran or at.notices() or at.assistant.approvals() or list(workspace.glob("*.md")))
     cases = shadow.cases(at.store)[::-1]
-    assert [each["tool"] for each in cases] == ["write_file", "tidy", "send", "ask_owner", "write_file", None]
+    assert [each["tool"] for each in cases] == [
+        "write_file",
+        "tidy",
+        "remember",
+        "send",
+        "ask_owner",
+        "write_file",
+        None,
+    ]
     assert {each["duty"] for each in cases} == {"digest"} and cases[-1]["summary"] == "There is news."
 
 
@@ -198,6 +219,19 @@ async def test_marks_are_all_or_none_and_a_later_one_replaces_an_earlier(open_as
     shadow.mark(store, [case], right=True)
     shadow.mark(store, [case], right=False)
     assert [each["mark"] for each in shadow.cases(store)] == ["wrong"]
+
+
+def test_the_console_marks_cases_and_takes_nothing_out_of_shadow(serve):
+    console = serve(call("write_file", path="digest.md", content="<b>新聞</b>"), WOULD)
+    assert console.owner.post("/shadow/add", data={"tool": "write_file"}).status_code == 204
+    console.chat("Write the digest")
+    [case] = shadow.cases(console.store)
+    assert "&lt;b&gt;新聞&lt;/b&gt;" in console.owner.get("/shadow").text
+    assert console.token("owner").post(f"/shadow/{case['id']}/right").status_code in (401, 403)
+    assert console.owner.post(f"/shadow/{case['id']}/wrong").status_code == 204
+    assert case["id"] in console.owner.get("/shadow?mark=wrong").text
+    assert case["id"] not in console.owner.get("/shadow").text
+    assert console.owner.post("/shadow/remove", data={"tool": "write_file"}).status_code == 404
 
 
 def test_the_commands_switch_list_and_mark(remit, server, workspace):

@@ -41,7 +41,7 @@ async def gather(task: Running, request: Request, tool: Tool, arguments: Json) -
 
 
 def is_shadowed(reader: Reader, state: TaskState, case: Case) -> bool:
-    is_more_than_a_read = case.risk >= Risk.R2 or case.manifest.name == "ask_owner"
+    is_more_than_a_read = case.risk >= Risk.R2 or case.manifest.name in ("ask_owner", "remember")
     return (state.started.shadow and is_more_than_a_read) or shadow.covers_tool(reader, case)
 
 
