@@ -1,4 +1,5 @@
 import re
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -36,7 +37,7 @@ def test_every_link_leads_to_a_page_where_outside_text_stays_text(serve):
             seen.add(path)
             page = console.owner.get(path, follow_redirects=True)
             assert page.status_code == 200 and "<img src=x" not in page.text, (path, page.text)
-            queue += re.findall(r'<a [^>]*href="(/[^"]*)"', page.text)
+            queue += map(unescape, re.findall(r'<a [^>]*href="(/[^"]*)"', page.text))
     assert {"/inbox", "/identity", "/wishes", "/grants", "/tools"} < seen
     assert any("/field" in path for path in seen) and any("/why/" in path for path in seen)
 

@@ -1,4 +1,4 @@
-"""The HTTP API. It starts, reads, steers and cancels tasks. It has no route that approves, grants or unpauses."""
+"""The HTTP API. It starts, reads, steers, cancels and reports on tasks. No route approves, grants or unpauses."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -11,18 +11,22 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, ConfigDict, Field
 
 from remit.adapters.launch import new_task
+from remit.adapters.policy.cedar import FixedPolicy
 from remit.doors.web.guard import API
+from remit.doors.web.reporting import About
 from remit.doors.web.site import STREAMING, Caller, Here, Site
 from remit.features import workspaces
 from remit.features.access import messages
 from remit.features.access.credentials import Credential, Refused, Scope, still_holds
+from remit.features.reports import replay, report, suggestions
 from remit.features.reports.maturity import rating
+from remit.features.reports.reading import Period
 from remit.kernel.ledger.events import Recorded
 from remit.kernel.task import narrate, tree
 from remit.kernel.task.events import Observed, Replied, Said, stream
 from remit.kernel.task.listing import list_tasks
 from remit.kernel.task.report import HeldCall, TaskResult
-from remit.kernel.values import Json
+from remit.kernel.values import Json, storable
 
 # The guard has already checked the token. This only puts the scheme into the OpenAPI document.
 router = APIRouter(prefix=API.rstrip("/"), dependencies=[Depends(HTTPBearer(auto_error=False))])
@@ -46,6 +50,14 @@ class NewTask(BaseModel):
     profile: str = "default"
     max_steps: int | None = None
     max_cost: float | None = None
+
+
+class Draft(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    policy: str = Field(description="The text of a Cedar policy. It is not saved.")
+    since: str | None = None
+    until: str | None = None
+    limit: int = Field(100, ge=1, le=1000)
 
 
 @router.post("/tasks", status_code=202)
@@ -113,6 +125,45 @@ def cancel(site: Here, caller: Caller, task: str) -> TaskResult:
 def approvals(site: Here, caller: Caller) -> list[HeldCall]:
     _need(caller, Scope.READ)
     return [each for each in site.assistant.approvals() if _may_see(site, caller, each.task)]
+
+
+@router.get("/report")
+def read_report(site: Here, caller: Caller, asked: About, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Json:
+    """What `remit report --json` prints. `limit` is how many tasks are listed."""
+    _need(caller, Scope.READ)
+    return report.report(site.store, asked.selection(site.store), limit=limit, viewer=caller.viewer)
+
+
+@router.get("/report/events")
+def events_behind(
+    site: Here,
+    caller: Caller,
+    asked: About,
+    number: str,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**6)] = 0,
+) -> Json:
+    """A number of the report, how many events it comes from, and some of them, newest first."""
+    _need(caller, Scope.READ)
+    found = report.behind(site.store, asked.selection(site.store), report.number_named(number), limit, offset)
+    listed = [_entry(site, caller, each) | {"amount": amount} for each, amount in found.listed]
+    return {"number": found.number, "count": found.events, "events": listed}
+
+
+@router.post("/replay")
+def replay_policy(site: Here, caller: Caller, draft: Draft) -> Json:
+    """Which past verdicts the policy would change. It changes nothing itself."""
+    _need(caller, Scope.READ)
+    policy = FixedPolicy(storable(draft.policy).encode(), "that was sent")
+    period = Period.typed(draft.since, draft.until, site.store.now())
+    return replay.replay(site.store, policy, period, draft.limit, caller.viewer)
+
+
+@router.get("/suggestions")
+def suggest_grants(site: Here, caller: Caller) -> list[Json]:
+    """Narrow grants for calls that the owner always approves. Only the owner can give one."""
+    _need(caller, Scope.READ)
+    return suggestions.suggest(site.store, site.services.policy.in_force(), viewer=caller.viewer)
 
 
 @router.get("/maturity")

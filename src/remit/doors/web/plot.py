@@ -6,7 +6,6 @@ from itertools import accumulate, groupby
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 10, 12, 620, 136
 _FILLED = 0.8
-_FEWEST_SLOTS = 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +47,11 @@ def line(values: Sequence[float | None], marked: Collection[int] = ()) -> Line:
 
 
 def bars(columns: Sequence[Sequence[float]]) -> list[Bar]:
-    """Each column's values, stacked from zero. The tallest column fills the height, and the last is at the right."""
-    high, slot = max(map(sum, columns), default=0), 100 / max(len(columns), _FEWEST_SLOTS)
+    """Each column's values, stacked from zero. The tallest column fills the height."""
+    high, slot = max(map(sum, columns), default=0), 100 / max(len(columns), 1)
     laid = []
     for column, values in enumerate(columns):
-        x = 100 - slot * (len(columns) - column - (1 - _FILLED) / 2)
+        x = slot * (column + (1 - _FILLED) / 2)
         for series, (value, top) in enumerate(zip(values, accumulate(values), strict=True)):
             if value > 0:
                 box = (x, 100 - 100 * top / high, slot * _FILLED, 100 * value / high)

@@ -34,6 +34,7 @@ class Unknown(StrEnum):
     ERASED = "Its targets or paths were erased, and this policy reads them."
     MODEL = "It hangs on whether a model would have brought the tool into the remit."
     OLDER = "An earlier version of Remit recorded it, without all that it rested on."
+    WITHHELD = "Only the console and the terminal may ask about this call."
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +53,10 @@ def replay(
     """The counts are of all verdicts. The two lists hold the latest `limit` of each, oldest first."""
     changes, unknown = deque[Replayed](maxlen=limit), deque[Replayed](maxlen=limit)
     kinds, causes, total = Counter[tuple[str, ...]](), Counter[str](), 0
-    for each in replayed(ledger, policy, period):
+    for found in replayed(ledger, policy, period):
         total += 1
+        # Whether a verdict changes would spell its targets out, a letter at a time.
+        each = found if viewer.may_see(found.label) else replace(found, after=Unknown.WITHHELD)
         if isinstance(each.after, Unknown):
             causes[each.after] += 1
             unknown.append(each)
