@@ -65,3 +65,8 @@ def test_any_front_matter_is_read_or_refused_with_a_message(front):
         assert parse_document(f"---\n{front}\n---\nend", "a.md").body.endswith("end")
     except UsageError as error:
         assert str(error).startswith("a.md, line ")
+
+
+def test_a_time_or_a_padded_number_is_not_read_in_another_base():
+    fields = parse_document("---\nat: 7:00\nbudget: {time: 1:30, steps: 010, tokens: 10}\n---\n", "a.md").fields
+    assert fields == {"at": "7:00", "budget": {"time": "1:30", "steps": "010", "tokens": 10}}

@@ -30,3 +30,35 @@ def test_duties_commands_and_shown_times_keep_to_the_timezone_setting(remit, ser
     remit.json("run", "What time is it?")
     assert "+0800" in server.requests[-1]["messages"][-1]["content"]
     assert datetime.fromisoformat(remit.json("tasks")[0]["started"]).utcoffset().seconds == 8 * 3600
+
+
+def test_a_model_is_chosen_by_command_and_the_owner_s_comments_stay(remit, server, home):
+    del remit.variables["REMIT_MODEL"], remit.variables["REMIT_BASE_URL"]
+    home.mkdir()
+    (home / "config.toml").write_text("# Mine\n[memory]\ntokens = 900 # enough\n")
+    remit.json("config", "set", "model", "7")
+    remit.json("config", "set", "base_url", server.url)
+    server.add("Hello.")
+    assert remit.json("run", "Hi")["answer"] == "Hello."
+    assert "tokens = 900 # enough" in (home / "config.toml").read_text()
+    assert {"id": "model", "value": "7", "from": "config.toml"} in remit.json("config", "list")
+    assert "remit config unset base_url" in remit("config", "set", "model", "anthropic:big").err
+
+
+def test_a_chat_undoes_its_last_turn(remit, server, workspace):
+    for name in "ab":
+        server.add(call("write_file", path=name, content="x"), "Done.")
+    ran = remit("chat", stdin="/undo\nWrite a.\nWrite b.\n/undo\n")
+    assert "no turn to undo" in ran.err
+    assert [each.name for each in workspace.iterdir()] == ["a"]
+
+
+def test_a_peer_s_usual_folder_need_not_be_named(remit, tmp_path):
+    (tmp_path / ".hermes/memories").mkdir(parents=True)
+    (tmp_path / ".hermes/memories/USER.md").write_text("Likes tea.")
+    assert remit.json("import", "hermes", HOME=str(tmp_path))["memories"]["new"] == 1
+
+
+def test_a_duty_that_watches_no_account_is_pointed_out_when_it_is_added(remit, workspace):
+    (workspace / "d.md").write_text("---\nwatch: [mail:work/Bills]\n---\nSum up.")
+    assert "There is no account named work." in remit("duty", "add", "d.md").err

@@ -62,8 +62,9 @@ class Document:
             problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
             key, path = str(problem["loc"][0]) if problem["loc"] else "", ".".join(map(str, problem["loc"]))
             if problem["type"] == "extra_forbidden" and key == path:
-                nearest = difflib.get_close_matches(key, shape.model_fields, n=1, cutoff=0)
-                raise self.error(key, f"Unknown key {key!r}. Did you mean {nearest[0]!r}?") from None
+                nearest = difflib.get_close_matches(key, shape.model_fields, n=1, cutoff=0.7)
+                hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are: {', '.join(shape.model_fields)}."
+                raise self.error(key, f"Unknown key {key!r}. {hint}") from None
             if problem["type"] == "missing":
                 raise self.error(key, f"Add `{path}:` to the front matter, between two lines of ---.") from None
             said = problem["msg"].removeprefix("Value error, ").rstrip(".")
@@ -152,8 +153,14 @@ def _fields(front: str, name: str, first: int) -> tuple[Json, dict[str, int]]:
 def _value(node: "yaml.Node", name: str, line: int) -> Any:
     import yaml
 
+    def number(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> Any:
+        """YAML would read the time 7:00 as 420, and 010 as 8."""
+        return node.value if re.search(r":|^[-+]?0\d", node.value) else loader.construct_yaml_int(node)
+
+    loader = yaml.SafeLoader("")
+    loader.yaml_constructors = {**loader.yaml_constructors, "tag:yaml.org,2002:int": number}  # type: ignore[misc]
     try:
-        return yaml.SafeLoader("").construct_document(node)
+        return loader.construct_document(node)
     except (ValueError, KeyError, AttributeError) as error:
         raise _error(name, line, f"The value cannot be read ({error}). Put it in quotes.") from None
 

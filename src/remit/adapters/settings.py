@@ -4,16 +4,16 @@ import difflib
 import os
 import pkgutil
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import unquote
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from remit.adapters.durations import parse_duration
 from remit.adapters.models.endpoint import names_provider
+from remit.adapters.toml_file import read_toml
 from remit.adapters.zone import adopt_zone
 from remit.kernel.errors import UsageError
 from remit.kernel.ledger.store import LEASE_SECONDS
@@ -21,6 +21,18 @@ from remit.kernel.values import Json
 
 CONFIG_FILE = "config.toml"
 _LOGIN = re.compile(r"(?<=://)(?:[^/?#:]*:)?(?P<password>[^/?#]*)@")
+
+
+def _length(written: str) -> str:
+    try:
+        parse_duration(written)
+    except UsageError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    return written
+
+
+Length = Annotated[str, AfterValidator(_length)]
+"""A length of time, such as `24h`."""
 
 
 class Section(BaseModel):
@@ -124,29 +136,27 @@ def _feature_names() -> list[str]:
 
 
 def read_config(home: Path) -> Json:
-    path = home / CONFIG_FILE
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except UnicodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f'{path} cannot be read: {error}. A line looks like: model = "ollama:NAME"') from error
+    return read_toml(home / CONFIG_FILE, 'model = "ollama:NAME"')
+
+
+def variable_for(table: str, key: str) -> str:
+    return "_".join(filter(None, ["REMIT", table, key])).upper()
 
 
 def _build(section: type[S], table: str, home: Path, written: Json, flags: Mapping[str, Any]) -> S:
     known = section.model_fields
     for key in (*written, *flags):
+        if table and key not in known and key in Settings.model_fields:
+            raise UsageError(f"{key} in {home / CONFIG_FILE} stands under [{table}]. Move it above the first [table].")
         if key not in known:
-            raise _unknown(
+            raise unknown_setting(
                 key,
                 [*known, *([] if table else _feature_names())],
                 home / CONFIG_FILE if key in written else "the call",
             )
     values = {key: (value, f"{key} in {home / CONFIG_FILE}") for key, value in written.items()}
     for key, field in known.items():
-        variable = "_".join(filter(None, ["REMIT", table, key])).upper()
+        variable = variable_for(table, key)
         if text := os.environ.get(variable):
             values[key] = (text.split(os.pathsep) if isinstance(field.default, tuple) else text, variable)
     values |= {key: (value, "--" + key.replace("_", "-")) for key, value in flags.items() if value is not None}
@@ -158,6 +168,7 @@ def _build(section: type[S], table: str, home: Path, written: Json, flags: Mappi
         raise UsageError(f"{values[key][1] if key in values else key} is wrong: {problem['msg']}.") from None
 
 
-def _unknown(key: str, known: Collection[str], where: Path | str) -> UsageError:
+def unknown_setting(key: str, known: Collection[str], where: Path | str) -> UsageError:
     nearest = difflib.get_close_matches(key.lower().replace("-", "_"), known, n=1, cutoff=0)
-    return UsageError(f"Unknown setting {key!r} in {where}. Did you mean {nearest[0]!r}?")
+    hint = f"Did you mean {nearest[0]!r}? `remit config list --all` shows every setting."
+    return UsageError(f"Unknown setting {key!r} in {where}. {hint}")

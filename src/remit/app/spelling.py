@@ -1,11 +1,12 @@
-"""Points out a tool's name that fits no tool known here. It starts no server, and so can only warn."""
+"""Points out a tool's or an account's name that fits none here. It starts no server, and so can only warn."""
 
 from collections.abc import Iterable, Iterator
 
-from remit.adapters.accounts.records import accounts
+from remit.adapters.accounts.records import accounts, find_account
 from remit.adapters.services import Services
 from remit.adapters.tools.mcp import pins
 from remit.adapters.tools.mcp.proposal import full_name
+from remit.kernel.errors import RemitError
 from remit.kernel.gate.arguments import nearest_tool
 from remit.kernel.gate.flow import is_allowed
 
@@ -17,6 +18,15 @@ def misspelt(services: Services, names: Iterable[str]) -> list[str]:
     known = list(_known(services)) if (names := list(names)) else []
     strange = [(name, nearest_tool(name, known)) for name in names if not any(is_allowed(x, [name]) for x in known)]
     return [f"No tool is called {name} here." + (f" Did you mean {near}?" if near else "") for name, near in strange]
+
+
+def unconnected(services: Services, watched: Iterable[str]) -> Iterator[str]:
+    """A warning for each `ACCOUNT` or `ACCOUNT/FOLDER` that names no account."""
+    for each in watched:
+        try:
+            find_account(services.store, each.partition("/")[0])
+        except RemitError as error:
+            yield str(error)
 
 
 def _known(services: Services) -> Iterator[str]:

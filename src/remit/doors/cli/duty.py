@@ -25,7 +25,7 @@ Name = Annotated[str, typer.Argument(help="A duty's name, or a unique start of i
 def add(file: Annotated[Path, typer.Argument(metavar="FILE.md")], as_json: AsJson = False) -> None:
     """Add a duty, or accept its file as it now stands. An OpenProse responsibility is added paused."""
     from remit.app import Assistant
-    from remit.app.spelling import misspelt
+    from remit.app.spelling import misspelt, unconnected
     from remit.features.duties import register
 
     with Assistant() as assistant:
@@ -33,6 +33,8 @@ def add(file: Annotated[Path, typer.Argument(metavar="FILE.md")], as_json: AsJso
         _show(assistant.services, as_json, "Added", entry, left_out)
         for warning in misspelt(assistant.services, entry.duty.allow):
             output.aside(f"{warning} See `allow:` in {file}.", "yellow")
+        for warning in unconnected(assistant.services, [*entry.duty.watched("mail"), *entry.duty.watched("calendar")]):
+            output.aside(f"{warning} See `watch:` in {file}.", "yellow")
 
 
 @duty.command("list")

@@ -6,7 +6,7 @@ from typing import Any
 from typer.core import TyperGroup
 
 GROUPS = {
-    "Start here": "run chat serve doctor completion",
+    "Start here": "run chat serve config doctor completion",
     "Tasks": "tasks resume answer cancel undo branch",
     "Decide what may run": "approvals approve deny settle grant pause unpause policy shadow",
     "See what happened": "log why context verify report replay maturity",

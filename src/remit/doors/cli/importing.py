@@ -36,22 +36,22 @@ class Choice(StrEnum):
     IDENTITY = "identity"
 
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be imported, and change nothing.")]
 Groups = Annotated[list[Choice] | None, typer.Option(help="A group of the review. Repeatable.", case_sensitive=False)]
 
 
 @importing.command()
-def hermes(folder: Folder, dry_run: DryRun = False, as_json: AsJson = False) -> None:
-    """Import a Hermes Agent home, usually ~/.hermes."""
+def hermes(folder: Folder = Path("~/.hermes"), dry_run: DryRun = False, as_json: AsJson = False) -> None:
+    """Import a Hermes Agent home, by default ~/.hermes."""
     from remit.features.importing.hermes import read_hermes
 
     _import("hermes", read_hermes(folder.expanduser().absolute()), dry_run, as_json)
 
 
 @importing.command()
-def openclaw(folder: Folder, dry_run: DryRun = False, as_json: AsJson = False) -> None:
-    """Import an OpenClaw folder, usually ~/.openclaw, or a workspace."""
+def openclaw(folder: Folder = Path("~/.openclaw"), dry_run: DryRun = False, as_json: AsJson = False) -> None:
+    """Import an OpenClaw folder, by default ~/.openclaw, or a workspace."""
     from remit.features.importing.openclaw import read_openclaw
 
     _import("openclaw", read_openclaw(folder.expanduser().absolute()), dry_run, as_json)

@@ -80,7 +80,9 @@ def _erase(find: Callable[["Services", str], Any], given: str, yes: bool, as_jso
 
 def _told(account: dict[str, Any]) -> str:
     events, done = account["events"], account["erased"]
-    lines = [f"{'Erased' if done else 'This would erase'} the content of {len(events):,} events."]
+    lines = [
+        f"{'Erased' if done else 'This would erase'} the content of {len(events):,} event{'s' * (len(events) != 1)}."
+    ]
     lines += ["  " + "  ".join(each.values()) for each in ([] if done else events[:_MOST_SHOWN])]
     if not done and len(events) > _MOST_SHOWN:
         lines.append(f"  and {len(events) - _MOST_SHOWN:,} more, which --json lists")

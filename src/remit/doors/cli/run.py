@@ -157,24 +157,10 @@ def undo(task: options.Task, as_json: AsJson = False) -> None:
     import anyio
 
     from remit.app import Assistant
+    from remit.doors.cli.terminal.undone import report_undo
 
     with Assistant(on_notice=output.aside) as assistant:
         result = anyio.run(assistant.undo, task)
-    lines = [
-        *(f"restored    {path}" for path in result.restored),
-        *(f"not kept    {path}" for path in result.left),
-        *(f"taken back  {each.summary}" for each in result.taken_back),
-        *(f"cannot undo {each.summary} ({each.note})" for each in result.not_undone),
-    ]
-    if lines or as_json or not result.conflicts:
-        output.show(
-            as_json, result, "\n".join(output.visible(line, keep="") for line in lines) or "There is nothing to undo."
-        )
+    report_undo(result, as_json)
     if result.conflicts:
-        edited = output.visible(", ".join(result.conflicts), keep="")
-        output.aside(
-            f"remit: Nothing was undone, since later edits would be lost: {edited}. "
-            "Put them back as the task left them, or undo the later task first.",
-            "red",
-        )
         raise typer.Exit(1)

@@ -4,11 +4,9 @@ import re
 from datetime import time
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
-from remit.adapters.durations import parse_duration
-from remit.adapters.settings import Section
-from remit.kernel.errors import UsageError
+from remit.adapters.settings import Length, Section
 
 _OFF = ("", "off", "none", "false")
 
@@ -23,17 +21,6 @@ def _times(count: int, example: str, value: Any) -> Any:
     if len(parts) != count or not all(each and int(each[1]) <= 24 for each in parts):
         raise ValueError(f'write it as "{example}", or "off"')
     return tuple(time(int(each[1]) % 24, int(each[2] or 0)) for each in parts if each)
-
-
-def _length(written: str) -> str:
-    try:
-        parse_duration(written)
-    except UsageError as error:
-        raise ValueError(str(error).rstrip(".")) from None
-    return written
-
-
-Length = Annotated[str, AfterValidator(_length)]
 
 
 class Settings(Section):

@@ -3,14 +3,14 @@
 from remit.adapters.durations import parse_duration
 from remit.adapters.erasure import erasing
 from remit.adapters.services import Services
-from remit.adapters.settings import Section
+from remit.adapters.settings import Length, Section
 from remit.features.meetings.record import VIEW, Contributed, status_of
 
 
 class Periods(Section):
-    keep_contributions: str = "2y"
-    keep_decisions: str = "100y"
-    owner_time: str = "24h"
+    keep_contributions: Length = "2y"
+    keep_decisions: Length = "100y"
+    owner_time: Length = "24h"
 
 
 def expire(services: Services) -> None:

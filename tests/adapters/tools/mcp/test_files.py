@@ -69,3 +69,12 @@ def test_remits_edits_keep_the_owners_and_a_mistake_costs_one_server(tmp_path):
     assert all(comment in (tmp_path / "mcp.toml").read_text() for comment in ("# mine", "# safe"))
     assert read_servers(tmp_path)["a"] == after
     assert "Did you mean 'command'?" in str(read_servers(tmp_path)["b"])
+
+
+def test_a_pasted_client_file_loses_stray_spaces_or_is_told_of_its_fence(tmp_path):
+    path, text = tmp_path / "mcp.json", '{"mcpServers": {"a": {"command": " /bin/sh ", "args": ["x"]}}}'
+    path.write_text(text)
+    assert read_client_file(path)[0]["a"].command == "/bin/sh"
+    path.write_text(f"```json\n{text}\n```\n")
+    with pytest.raises(UsageError, match="lines of ```"):
+        read_client_file(path)

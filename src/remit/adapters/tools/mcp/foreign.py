@@ -85,9 +85,9 @@ def _load(path: Path) -> Any:
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         # A parser's own message may quote the line, and the line may hold a key.
         line = re.search(r"(?:line |<string>:)(\d+)", str(error))
-        raise UsageError(
-            f"{path} cannot be parsed{f' at line {line[1]}' if line else ''}. Check its commas and quotes."
-        ) from None
+        fix = "Remove the lines of ``` that came with a paste." if "\n```" in text else "Check its commas and quotes."
+        problem = f"cannot be parsed{f' at line {line[1]}' if line else ''}. {fix}" if text.strip() else "is empty."
+        raise UsageError(f"{path} {problem}") from None
 
 
 def _server(entry: Any, folder: Path) -> Server:
@@ -108,6 +108,7 @@ def _server(entry: Any, folder: Path) -> Server:
         "exclude": filters.get("exclude") or entry.get("disabledTools"),
     }
     server = build_server({key: _expanded(value, folder) for key, value in fields.items() if value}, "its entry")
+    server = server.model_copy(update={"command": server.command.strip() or server.command})
     if " " in server.command and not server.args and not (folder / server.command).exists():
         server = _split(server)
     return anchored(server, folder)

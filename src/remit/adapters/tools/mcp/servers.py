@@ -7,12 +7,12 @@ import difflib
 import os
 import re
 import shlex
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from remit.adapters.toml_file import read_toml, save_toml, toml_text
 from remit.kernel.errors import UsageError
 from remit.kernel.values import Json, Value
 
@@ -130,16 +130,12 @@ def write_server(home: Path, name: str, server: Server | None) -> None:
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         _parse(home)
-        document = tomlkit.parse(_text(home) or _HEADING)
+        document = tomlkit.parse(toml_text(home / SERVERS_FILE) or _HEADING)
         if server is None:
             document.pop(name, None)
         else:
             _merge(document, name, _written(server))
-        path = (home / SERVERS_FILE).resolve()
-        draft = path.with_suffix(".new")
-        draft.touch(0o600)
-        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-        draft.replace(path)
+        save_toml(home / SERVERS_FILE, tomlkit.dumps(document))
     finally:
         os.close(folder)
 
@@ -166,17 +162,5 @@ def _merge(table: Any, key: str, value: Any) -> None:
         table[key] = value
 
 
-def _text(home: Path) -> str:
-    try:
-        return (home / SERVERS_FILE).read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        return ""
-
-
 def _parse(home: Path) -> Json:
-    try:
-        return tomllib.loads(_text(home))
-    except UnicodeError as error:
-        raise UsageError(f"{home / SERVERS_FILE} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, RecursionError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f'{home / SERVERS_FILE} cannot be read: {error}. A line looks like: class = "R3"') from error
+    return read_toml(home / SERVERS_FILE, 'class = "R3"')

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import anyio
+
 from remit.adapters.launch import new_task
 from remit.app import Assistant
 from remit.doors.cli import output
 from remit.doors.cli.terminal.session import EXIT_CODES, Session
+from remit.doors.cli.terminal.undone import report_undo
 from remit.features import rules
 from remit.kernel.errors import RemitError
 from remit.kernel.task import start
@@ -17,6 +20,7 @@ from remit.kernel.task.report import TaskResult
 
 _HELP = """\
 /new         start afresh; standing rules stay
+/undo        put back what the last turn changed
 /rules       list the standing rules
 /rule TEXT   add one to this conversation
 /retire ID   retire one
@@ -34,7 +38,7 @@ def converse(session: Session, name: str, settings: dict[str, Any]) -> int:
     for message in _from_terminal(assistant, name) if output.on_terminal() else _from_lines():
         word, _, rest = message.partition(" ")
         try:
-            if word in ("/exit", "/quit"):
+            if word in ("/exit", "/quit") or (message in ("exit", "quit") and output.on_terminal()):
                 break
             if word.startswith("/") and word[1:].isalpha():
                 _command(assistant, name, word, rest)
@@ -58,6 +62,11 @@ def _command(assistant: Assistant, name: str, word: str, rest: str) -> None:
         case "/new":
             start.clear_conversation(services.store, name)
             output.aside("A fresh start. Standing rules stay.")
+        case "/undo":
+            thread, _ = start.next_turn(services.store, start.conversation_key(services.store, name))
+            if not (turns := services.store.rows("turns", group=thread, newest_first=True, limit=1)):
+                raise RemitError("This conversation has no turn to undo.")
+            report_undo(anyio.run(assistant.undo, turns[0].key))
         case "/rules":
             listed = [{"id": rule.id, "text": rule.text} for rule in rules.standing(services, name)]
             output.show_list(False, listed, ("id", "text"), "There are no standing rules.")

@@ -40,7 +40,7 @@ class Progress:
             self._allow_was_checked = True
             for warning in _idle_allowances(state):
                 self.on_notice(warning)
-        if not _is_news(event):
+        if not _is_news(event) or _is_seating(state, event):
             return
         text = state.field.evidence[-1].text[:1000] if isinstance(event, ev.Observed) else text_of(None, event)
         what, line = tell(event, text)
@@ -67,6 +67,12 @@ def _is_news(event: Event) -> bool:
     if isinstance(event, ev.Observed):
         return event.outcome not in (ev.Outcome.REFUSED, ev.Outcome.INVALID, ev.Outcome.SHADOWED)
     return isinstance(event, ev.Decided | ev.Noticed | ev.RemitDerived)
+
+
+def _is_seating(state: TaskState, event: Event) -> bool:
+    """A meeting's own calls only seat its participants, whose calls are shown anyway."""
+    is_routine = isinstance(event, ev.Replied) or (isinstance(event, ev.Decided) and event.decision.lets_run)
+    return is_routine and state.started.origin == "meeting"
 
 
 def _colour(event: Event) -> str | None:

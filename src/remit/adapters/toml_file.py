@@ -1,0 +1,47 @@
+"""The TOML files that the owner types. An error names what is wrong, and never quotes a line, which may hold a key."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from remit.kernel.errors import UsageError
+from remit.kernel.values import Json
+
+_SLIPS = {
+    r"^\s*```": "Remove the lines of ``` that came with a paste.",
+    r"^[^\"']*[\xa0\u3000]": "It has a space that is not a plain one, as text from a web page may. Type it again.",
+    r"^[^\"']*[“”‘’「]": 'Its quotation marks are curly. Type them as ".',
+    r"^\s*[\w-]+\s*[:：＝]": "Put = between the key and the value.",
+}
+
+
+def toml_text(path: Path) -> str:
+    """Empty where there is no such file."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except UnicodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}. Make it a file that you can read.") from error
+
+
+def read_toml(path: Path, example: str) -> Json:
+    text = toml_text(path)
+    try:
+        return tomllib.loads(text)
+    except (RecursionError, tomllib.TOMLDecodeError) as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1]
+        fix = next((said for slip, said in _SLIPS.items() if re.match(slip, line)), f"A line looks like: {example}")
+        raise UsageError(f"{path} cannot be read: {error}. {fix}") from error
+
+
+def save_toml(path: Path, text: str) -> None:
+    """Whole or not at all, for its owner alone. A link to the file stays a link."""
+    path = path.resolve()
+    draft = path.with_suffix(".new")
+    draft.touch(0o600)
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)

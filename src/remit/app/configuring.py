@@ -1,0 +1,142 @@
+"""Shows, checks and changes `config.toml`. It opens no ledger, so it can mend the setting that keeps one shut."""
+
+import os
+import pkgutil
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from remit.adapters.durations import parse_duration
+from remit.adapters.models.endpoint import names_provider
+from remit.adapters.settings import (
+    CONFIG_FILE,
+    Section,
+    Settings,
+    load_section,
+    load_settings,
+    read_config,
+    unknown_setting,
+    variable_for,
+    without_login,
+)
+from remit.adapters.toml_file import save_toml, toml_text
+from remit.adapters.vault import HANDLE
+from remit.adapters.zone import zone_named
+from remit.kernel.errors import UsageError
+from remit.kernel.values import Json
+
+TABLES = {
+    "access": "features.access.settings:AccessSettings",
+    "attention": "features.attention.settings:Settings",
+    "backups": "adapters.backup.places:BackupSettings",
+    "checks": "features.checks:Settings",
+    "direction": "features.direction.commands:Settings",
+    "experts": "features.experts.delegate:Routing",
+    "meetings": "features.meetings.retention:Periods",
+    "memory": "features.memory.settings:MemorySettings",
+    "search": "features.search:SearchSettings",
+    "telegram": "features.telegram:TelegramSettings",
+    "traces": "features.traces:TracesSettings",
+    "workspaces": "features.workspaces:WorkspaceSettings",
+}
+
+
+def listed(home: Path, *, everything: bool) -> list[Json]:
+    """Each setting that is given, or with `everything` all of them, and where its value comes from."""
+    config, rows = read_config(home), []
+    for name in _names():
+        table, _, key = name.rpartition(".")
+        written, variable = config.get(table) if table else config, variable_for(table, key)
+        if value := os.environ.get(variable):
+            rows.append({"id": name, "value": _shown(name, value), "from": variable})
+        elif isinstance(written, dict) and key in written:
+            rows.append({"id": name, "value": _shown(name, written[key]), "from": CONFIG_FILE})
+        elif everything:
+            default = _section(table).model_fields[key].default
+            rows.append({"id": name, "value": _shown(name, default), "from": "default"})
+    return rows
+
+
+def problem(home: Path) -> str:
+    """A feature reads its table only when it is used, which may be at night. This reads them all now."""
+    try:
+        load_settings(home, {})
+        for table in TABLES:
+            load_section(home, table, _section(table))
+        strays = [name for name, held in read_config(home).items() if isinstance(held, dict) and name not in TABLES]
+    except UsageError as error:
+        return str(error)
+    return f"[{strays[0]}] in {home / CONFIG_FILE} does nothing: there is no such table." if strays else ""
+
+
+def change(home: Path, name: str, typed: str | None) -> list[str]:
+    """Set it, or with None take it out, and keep the owner's comments. What is returned deserves a warning."""
+    import tomlkit
+
+    table, _, key = name.rpartition(".")
+    before = read_config(home)
+    held = before.get(table, {}) if table else before
+    if not isinstance(held, dict):
+        raise UsageError(f"{table} is not a table. Take it out first: remit config unset {table}")
+    if name not in _names() and not (typed is None and key in held):
+        raise unknown_setting(name, list(_names()), "the command")
+    document = tomlkit.parse(toml_text(home / CONFIG_FILE))
+    if typed is not None:
+        (document.setdefault(table, {}) if table else document)[key] = _value(name, typed)
+    elif key in held:
+        (document[table] if table else document).pop(key)  # type: ignore[union-attr]
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    save_toml(home / CONFIG_FILE, tomlkit.dumps(document))
+    variable = variable_for(table, key)
+    warnings = [f"{variable} is set, and outranks the file."] if os.environ.get(variable) else []
+    if name == "model" and names_provider(typed or "") and typed != before.get("model"):
+        left = [each for each in ("base_url", "api_key") if each in before]
+        warnings += [
+            f"The earlier {each} now goes with this model. To drop it: remit config unset {each}" for each in left
+        ]
+    return warnings
+
+
+def _names() -> Iterator[str]:
+    yield from Settings.model_fields
+    yield from (f"{table}.{key}" for table in TABLES for key in _section(table).model_fields)
+
+
+def _section(table: str) -> type[Section]:
+    return pkgutil.resolve_name(f"remit.{TABLES[table]}") if table else Settings
+
+
+def _value(name: str, typed: str) -> Any:
+    """A number, a truth value or a list where the setting takes one, and otherwise the text."""
+    table, _, key = name.rpartition(".")
+    if key.endswith("api_key") and not typed.startswith(HANDLE):
+        raise UsageError(f"Keep a key in the vault: run `remit secret set NAME`, then set {name} to {HANDLE}NAME.")
+    if name == "approval_expiry":
+        parse_duration(typed)
+    readings: list[Any] = [zone_named(typed) if name == "timezone" else typed, [typed]]
+    with suppress(tomllib.TOMLDecodeError):
+        readings.insert(0, tomllib.loads(f"value = {typed}")["value"])
+    faults = []
+    for reading in readings:
+        try:
+            _section(table)(**{key: reading})
+        except ValidationError as error:
+            faults.append(error.errors()[0]["msg"].removeprefix("Value error, "))
+        else:
+            return reading
+    raise UsageError(f"{name} was not changed: {faults[0]}.")
+
+
+def _shown(name: str, value: Any) -> Any:
+    if name.endswith(("api_key", "headers")) and value and not str(value).startswith(HANDLE):
+        return "(hidden)"
+    if isinstance(value, list | tuple):
+        return list(map(str, value))
+    if value is None or isinstance(value, int | float):
+        return value
+    # An address may also carry a password in its query.
+    return without_login(str(value).partition("?")[0]) if "://" in str(value) else str(value)
