@@ -19,6 +19,8 @@ from remit.adapters.store.schema import KEPT_TABLES
 from remit.app.restoring import back_up, restore
 from remit.features.access import credentials
 from remit.features.backups import last_backup
+from remit.features.memory import forgetting, keeping
+from remit.features.memory.searching import Search
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.gate.grants import is_paused, live_grants
 from remit.kernel.task.events import Said, Text
@@ -62,6 +64,7 @@ async def test_a_restore_goes_back_keeps_the_present_and_pauses(each_store, save
     assert requests(home) == ["第一"]
     assert is_paused(open_assistant().services.store)
     assert ((home / "rules.md").read_text(), done.other_files) == ("- Be brief.\n", ["notes.txt"])
+    assert done.overwritten_files == ["rules.md"]
     assert [each for each in (saved, saved.parent, done.kept) if each.stat().st_mode & 0o077] == []
     restore(home, done.kept)
     assert (requests(home), (home / "rules.md").read_text()) == (["second", "第一"], "- Be long.\n")
@@ -186,6 +189,15 @@ async def test_what_was_revoked_or_used_up_since_stays_so(open_assistant, home):
     store = open_assistant().services.store
     assert [each.id for each in live_grants(store, store.now())] == [kept]
     assert credentials.recognise(store, credentials.Sort.TOKEN, secret) is None
+
+
+async def test_a_restore_says_when_it_brings_forgotten_text_back(open_assistant, home):
+    before = open_assistant()
+    keeping.remember(before.services, "The safe opens with 4471")
+    saved = back_up(before).path
+    forgetting.forget(before.services, forgetting.of_text(before.services, "safe opens"))
+    assert restore(home, saved).erased_events_back == 1
+    assert "4471" in Search(open_assistant().services).find("safe", 200).text
 
 
 async def test_a_running_task_prepares_no_effect_after_a_restore(each_store, open_assistant, home):

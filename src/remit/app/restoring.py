@@ -56,6 +56,7 @@ class Restoration(Value):
     """None where there was no ledger to read, so that nothing is known of what happened after the backup."""
     later_effects: list[Json]
     erased_events_back: int
+    overwritten_files: list[str]
     other_files: list[str]
 
 
@@ -94,7 +95,7 @@ def restore(home: Path, given: Path, *, verified: bool = True) -> Restoration:
                     tables.replace(source, session)
                 fence_everyone(session)
         _reopen(home, key, on_postgres)
-        other_files = files.put_files(archive, home)
+        overwritten, other_files = files.put_files(archive, home)
     return Restoration(
         path=path,
         made=timestamp(archive.manifest.made),
@@ -105,6 +106,7 @@ def restore(home: Path, given: Path, *, verified: bool = True) -> Restoration:
         dropped_events=later and later.events,
         later_effects=later.effects if later else [],
         erased_events_back=later.erased if later else 0,
+        overwritten_files=overwritten,
         other_files=other_files,
     )
 

@@ -42,16 +42,21 @@ def put_key(home: Path, text: bytes | None) -> None:
             file.write(text)
 
 
-def put_files(archive: Archive, home: Path) -> list[str]:
-    """Gives the files that the backup lacks, which stay. No restore changes which database the home uses."""
+def put_files(archive: Archive, home: Path) -> tuple[list[str], list[str]]:
+    """Gives the files that it overwrote, and those that the backup lacks, which stay.
+
+    No restore changes which database the home uses.
+    """
     url = read_config(home).get("database_url")
-    for name in (each for each in archive.files if not archive.holds(each, home / each)):
+    differing = [each for each in archive.files if not archive.holds(each, home / each)]
+    overwritten = [each for each in differing if (home / each).exists()]
+    for name in differing:
         with archive.open_file(name) as stored, whole_file(home / name) as file:
             if name == CONFIG_FILE:
                 file.write(_naming(stored.read(), url))
             else:
                 shutil.copyfileobj(stored, file)
-    return sorted(set(own_files(home)).difference(archive.files))
+    return overwritten, sorted(set(own_files(home)).difference(archive.files))
 
 
 def _naming(config: bytes, url: str | None) -> bytes:

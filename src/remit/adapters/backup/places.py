@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -17,6 +18,7 @@ from remit.kernel.errors import UsageError
 
 KEY_FILE = "key"
 DRAFT = ".draft-"
+_ABANDONED_SECONDS = 86_400
 _REMADE = frozenset({"cache", "holders", "index", "journal", "serve.log", KEY_FILE, MOVED_FILE})
 _REMADE_STARTS = (LEDGER_FILE, "checkpoint", ".key-", DRAFT)
 
@@ -94,6 +96,10 @@ def drop_drafts(home: Path) -> None:
 def whole_file(path: Path) -> Iterator[IO[bytes]]:
     """A file for its owner alone, which takes the path's place once it is complete and on the disk."""
     make_folder(path.parent)
+    for left in path.parent.glob(f"{DRAFT}*{SUFFIX}"):  # By a process that was killed.
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                left.unlink()
     number, name = tempfile.mkstemp(SUFFIX, DRAFT, path.parent)
     try:
         with os.fdopen(number, "w+b") as draft:

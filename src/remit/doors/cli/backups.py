@@ -76,6 +76,8 @@ def _told(done: "Restoration") -> Iterator[str]:
         yield f"Approvals that are now void: {_some(done.void_approvals)}"
     if done.unfinished_tasks:
         yield f"Unfinished tasks, which will ask before any outside effect: {_some(done.unfinished_tasks)}"
+    if done.overwritten_files:
+        yield f"Files that were put back as they were then: {_some(done.overwritten_files)}"
     if done.other_files:
         yield f"Files that the backup lacks, left as they are: {_some(done.other_files)}"
     yield "Remit is paused. Start `serve` and any workers again, look it over, then run `remit unpause`."
