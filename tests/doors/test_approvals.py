@@ -163,9 +163,23 @@ def test_an_approval_is_spent_once_when_two_processes_race_for_it(home, workspac
         assert [row.status for row in assistant.services.store.rows("approvals")] == ["spent", "pending"]
 
 
-def test_pause_works_while_the_settings_are_broken(remit, home):
+@pytest.mark.sqlite
+def test_pause_reaches_the_database_that_broken_settings_name_or_says_that_it_cannot(remit, home, database_url):
     home.mkdir()
-    (home / "config.toml").write_text('modle = "x"')
+    (home / "config.toml").write_text(f'modle = "x"\ndatabase_url = "{database_url}"')
+    assert remit.json("pause") == {"paused": True}
+    (home / "config.toml").write_text(f'database_url = "{database_url}"\nmodel = ')
+    assert "config.toml" in remit.json("pause", code=2)["error"]
+
+    (home / "config.toml").unlink()
+    with Assistant(home, database_url=database_url) as assistant:
+        assert is_paused(assistant.services.store)
+
+
+@pytest.mark.parametrize("broken", ['modle = "x"', "model = "])
+def test_pause_works_while_the_settings_are_broken(remit, home, broken):
+    home.mkdir()
+    (home / "config.toml").write_text(broken)
     assert remit.json("pause") == {"paused": True}
 
     (home / "config.toml").unlink()

@@ -1,6 +1,7 @@
 """The Store on a SQL database, and the upkeep of a ledger: verifying, checkpoints, rebuilding and purging."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from remit.adapters.keys import LEDGER_FILE, Keys, load_keys
-from remit.adapters.settings import Settings, load_settings
+from remit.adapters.settings import Settings, load_settings, read_config, variable_for
 from remit.adapters.store.audit import SqlSnapshot, audit_store
 from remit.adapters.store.checkpoint import CheckpointFile
 from remit.adapters.store.database import CommitLost, Database
@@ -18,7 +19,7 @@ from remit.adapters.store.reader import Home, SqlReader, SqlRows
 from remit.adapters.store.schema import REVISION, prepare
 from remit.adapters.store.sqlite import Sqlite
 from remit.adapters.store.transaction import SqlTransaction, lease_lost
-from remit.kernel.errors import RemitError
+from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.ledger.chain import Checkpoint, Link
 from remit.kernel.ledger.store import Lease, Transaction, Unreachable
 from remit.kernel.ledger.verify import Problem, Verification
@@ -43,6 +44,17 @@ def open_store(
     if url is None:
         _warn_of_another_ledger(home, store)
     return store
+
+
+def open_store_to_pause(home: Path) -> "SqlStore":
+    """It reads no setting but the ledger's address, so that a mistake in another cannot keep the owner from pausing."""
+    url = os.environ.get(variable_for("", "database_url"))
+    try:
+        url = url or read_config(home).get("database_url")
+    except UsageError:
+        if any(home.glob(_SHARED_CHECKPOINT + "*")):
+            raise  # The address may stand in the file, and a pause of the SQLite ledger would stop nothing.
+    return open_store(home, settings=Settings(database_url=url and str(url)))
 
 
 def _open_sqlite(home: Path, clock: Callable[[], float] | None, lease: float, on_failure: ExitStack) -> "SqlStore":

@@ -121,11 +121,10 @@ def pause(as_json: AsJson = False) -> None:
     from contextlib import closing
 
     from remit.adapters.settings import find_home
-    from remit.adapters.store.sql import open_store
+    from remit.adapters.store.sql import open_store_to_pause
     from remit.kernel.task.owner import set_paused
 
-    # It reads no settings, so that a mistake in them cannot keep the owner from stopping what runs.
-    with closing(open_store(find_home())) as store:
+    with closing(open_store_to_pause(find_home())) as store:
         set_paused(store, True)
     output.show(as_json, {"paused": True}, "Paused. No effect runs until `remit unpause`.")
 
