@@ -200,14 +200,18 @@ class Mail:
 
     def __init__(self, dovecot, smtp):
         self.dovecot, self.smtp, self.user = dovecot, smtp, uuid.uuid4().hex
-        self.client = IMAPClient("127.0.0.1", dovecot.starttls_port, ssl=False)
-        self.client.login(self.user, PASSWORD)
+        self.client = self.sign_in()
         self.flags = {
             "address": OWNER,
             "user": self.user,
             "imap": f"imaps://127.0.0.1:{dovecot.tls_port}",
             "smtp": f"127.0.0.1:{smtp.port}",
         }
+
+    def sign_in(self):
+        client = IMAPClient("127.0.0.1", self.dovecot.starttls_port, ssl=False)
+        client.login(self.user, PASSWORD)
+        return client
 
     def deliver(self, *messages, folder="INBOX", flags=()):
         for message in messages:

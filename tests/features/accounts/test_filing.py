@@ -113,7 +113,9 @@ async def test_an_id_dies_with_its_folders_numbering(open_assistant, mail):
     assistant = mail.connect(open_assistant(call("mail__search", folder="work"), renumber, "Done."))
     await assistant.run("Tidy up.", allow=FILING)
     assert "No message has that id" in last_result(assistant)
-    assert mail.contents() == [("Old", "First", []), ("Work", "Second", [])]
+    # Dovecot may rebuild the folder's index, and then fails the sessions that had it open.
+    with mail.sign_in() as mail.client:
+        assert mail.contents() == [("Old", "First", []), ("Work", "Second", [])]
 
 
 @pytest.mark.parametrize(
