@@ -36,6 +36,7 @@ def test_a_wrong_length_of_time_names_its_setting(home, config):
         load_settings(home, {})
 
 
+@pytest.mark.sqlite
 def test_a_login_is_given_only_to_the_address_that_it_was_written_in(home):
     settings = load_settings(home, {"base_url": "https://me:p%40ss:word@example.com/v1"})
 

@@ -112,6 +112,7 @@ def test_several_processes_start_in_one_empty_home_at_once(remit, server):
     assert remit("verify").code == 0
 
 
+@pytest.mark.sqlite
 def test_verify_exits_1_and_names_the_edited_event(remit, server, home):
     server.add("Done.")
     task = remit.json("run", "Pay 10 euros")["task"]

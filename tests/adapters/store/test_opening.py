@@ -20,6 +20,7 @@ def test_the_compiled_statements_are_current(file):
     assert stored == COMPILERS[file](), "Run `python -m remit.adapters.store.statements`."
 
 
+@pytest.mark.sqlite
 def test_migrations_give_the_schema_of_a_new_home(tmp_path):
     def schema(home):
         open_store(home).close()
@@ -34,6 +35,7 @@ def test_migrations_give_the_schema_of_a_new_home(tmp_path):
     assert schema(old) == schema(tmp_path / "new")
 
 
+@pytest.mark.sqlite
 def test_a_database_from_a_newer_release_is_refused_untouched(home):
     open_store(home).close()
     sql(home / "remit.db", "UPDATE alembic_version SET version_num = '9999'; PRAGMA journal_mode = DELETE")
@@ -66,6 +68,7 @@ def test_keys_differ_by_home_and_purpose_and_are_never_shown(tmp_path):
     assert repr(first.vault) not in repr(first)
 
 
+@pytest.mark.sqlite
 def test_a_lost_key_is_not_replaced_and_the_variable_stands_in(home, monkeypatch):
     open_store(home).close()
     secret = (home / "key").read_text()
@@ -92,6 +95,7 @@ def test_a_wrong_key_is_refused_without_being_shown(home, monkeypatch, value, wo
     assert value not in str(refusal.value)
 
 
+@pytest.mark.sqlite
 def test_a_lock_that_is_never_given_up_ends_in_a_message(store, home):
     with closing(Sqlite(home / "remit.db", patience=0.05)) as impatient:
         with store.transaction(), pytest.raises(RemitError, match="kept locked"), impatient.writing():

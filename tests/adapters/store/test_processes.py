@@ -5,6 +5,8 @@ import random
 import signal
 from contextlib import ExitStack, closing
 
+import pytest
+
 from remit.adapters.store.sql import open_store
 from tests.adapters.store.notes import files_holding, note, process, sql, texts
 
@@ -31,6 +33,7 @@ def test_many_processes_start_an_empty_home_and_write_at_once(home):
         assert (store.version("shared"), store.verify().events) == (160, 320)
 
 
+@pytest.mark.sqlite
 def test_a_kill_at_any_statement_leaves_a_home_that_verifies_and_goes_on(tmp_path):
     script = """
         import itertools
@@ -67,6 +70,7 @@ def test_a_kill_at_any_statement_leaves_a_home_that_verifies_and_goes_on(tmp_pat
     assert kills > 50
 
 
+@pytest.mark.sqlite
 def test_a_killed_holder_frees_its_lease_at_once_even_as_a_zombie(store, home):
     script = """
         store = opened()
@@ -87,6 +91,7 @@ def test_a_killed_holder_frees_its_lease_at_once_even_as_a_zombie(store, home):
     assert list((home / "holders").iterdir()) == []
 
 
+@pytest.mark.sqlite
 def test_purged_text_is_in_no_byte_of_a_home_that_others_have_open(store, home):
     chance = random.Random(1)
     words = [f"{chance.choice(['FORGET', 'keep'])}-{number} " * chance.choice([1, 5, 30, 900]) for number in range(600)]
@@ -112,6 +117,7 @@ def test_ordinary_use_imports_neither_sqlalchemy_nor_alembic(home):
         assert child.stdout.read() == "set()\n"
 
 
+@pytest.mark.sqlite
 def test_a_purge_reaches_copies_that_another_program_left_in_free_pages(store, home):
     note(store, "a", "FORGET " * 5000)
     sql(home / "remit.db", "PRAGMA secure_delete = OFF; CREATE TABLE copy AS SELECT body FROM events; DROP TABLE copy")

@@ -13,6 +13,8 @@ from remit.kernel.ledger import events
 from remit.kernel.ledger.chain import Checkpoint, Link, hash_link
 from tests.adapters.store.notes import Filed, Noted, note, sql
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def home(home):
