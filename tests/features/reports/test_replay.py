@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from remit.adapters.policy.cedar import FixedPolicy
+from remit.adapters.policy.shared import SharedPolicy
 from remit.features import shadow
 from remit.features.memory import forgetting
 from remit.features.reports.reading import Period
@@ -71,6 +72,17 @@ async def test_lifting_a_hard_line_shows_what_the_other_rules_would_have_said(op
     assert [(each["tool"], each["after"], each["reason"]) for each in found["unknown"]] == [
         ("invite", None, Unknown.MODEL)
     ]
+
+
+@pytest.mark.sqlite
+async def test_on_a_shared_database_a_draft_does_not_lift_another_homes_lines(database_url, open_assistant, tmp_path):
+    assistant = open_assistant(send(), "I could not.", tools=Outside().tools, database_url=database_url)
+    services = assistant.services
+    write_policy(tmp_path / "other", forbid(SEND))
+    SharedPolicy(tmp_path / "other" / "policy.cedar", services.store).share()
+    await assistant.run(f"Write to {BOB}", allow=["send"])
+    assert replay(services.store, services.policy.in_force(policy()))["unchanged"] == 1
+    assert changes(services.store) == [("send", "rejected", "approved", "remit")]
 
 
 async def test_a_call_proposed_before_the_period_keeps_its_taint_and_shadow_its_verdict(open_assistant, clock):

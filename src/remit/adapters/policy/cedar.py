@@ -4,7 +4,8 @@ Any error, from reading the file to evaluating one rule, makes the ruling `broke
 `forbid` that errors, which would open the gate.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,11 +18,15 @@ from remit.kernel.values import storable
 MAX_BYTES = 256 * 1024
 MAX_CASES = 10_000
 
-_STRICTNESS = ("permit", "ask", "forbid")
+_STRICTNESS = ("permit", "ask", "forbid", "broken")
 
 
 def default_policy() -> str:
     return shipped("default.cedar")
+
+
+def strictest(rulings: Sequence[Ruling]) -> Ruling:
+    return max(rulings, key=lambda ruling: _STRICTNESS.index(ruling.outcome))
 
 
 class CedarPolicy:
@@ -42,9 +47,10 @@ class CedarPolicy:
             return self._explain(error)
         return ""
 
-    def in_force(self) -> "FixedPolicy":
+    def in_force(self, draft: "FixedPolicy | None" = None) -> "FixedPolicy":
+        """The policy as it stands, or as it would with the draft in place of this home's file."""
         try:
-            return FixedPolicy(self._read(), str(self._path))
+            return draft or FixedPolicy(self._read(), str(self._path))
         except BrokenPolicy as error:
             raise UsageError(self._explain(error)) from error
 
@@ -76,6 +82,7 @@ class FixedPolicy:
         if isinstance(loaded, str):
             raise UsageError(f"The policy {name} is broken: {loaded}.")
         self._rules, self._name = loaded, name
+        self._others: list[FixedPolicy] = []
         self.text = default_policy() if content is None else content.decode("utf-8-sig")
         self.reads_names = not loaded.attributes.isdisjoint(("target", "host", "path"))
 
@@ -90,9 +97,16 @@ class FixedPolicy:
                 "policy.cedar from Remit's home."
             ) from error
 
+    def beside(self, others: Sequence["FixedPolicy"]) -> "FixedPolicy":
+        """This policy where those hold too."""
+        joined = copy(self)
+        joined._others = list(others)
+        joined.reads_names = any(each.reads_names for each in (self, *others))
+        return joined
+
     def rule(self, question: Question) -> Ruling:
         try:
-            return _decide(self._rules, question)
+            return strictest([_decide(self._rules, question), *(each.rule(question) for each in self._others)])
         except BrokenPolicy as error:
             return Ruling("broken", f"The policy {self._name} is broken: {error}.")
 
@@ -129,7 +143,7 @@ def _decide(rules: Rules, question: Question) -> Ruling:
         return Ruling("forbid", f"the policy judges at most {MAX_CASES} targets and paths a call: split the call")
     common = replace(question, targets=(), hosts=(), paths=())
     rulings = [_evaluate(rules, common, target, host, path) for target, host in pairs for path in paths]
-    return max(rulings, key=lambda ruling: _STRICTNESS.index(ruling.outcome))
+    return strictest(rulings)
 
 
 def _seen(rules: Rules, attribute: str, value: str) -> str:

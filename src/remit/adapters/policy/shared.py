@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveFloat, ValidationError
 
-from remit.adapters.policy.cedar import CedarPolicy
+from remit.adapters.policy.cedar import CedarPolicy, FixedPolicy, strictest
 from remit.adapters.policy.parse import BrokenPolicy
 from remit.adapters.settings import Settings, read_config
 from remit.kernel.errors import RemitError, UsageError
@@ -21,7 +21,6 @@ from remit.kernel.task import tree
 from remit.kernel.values import Value, storable
 
 VIEW = "lines"
-_STRICTNESS = ("permit", "ask", "forbid", "broken")
 _CEILINGS = ("public", "private", "secret")
 _ERASED = "// This copy was erased, so it permits nothing."
 
@@ -75,7 +74,11 @@ class SharedPolicy(CedarPolicy):
                 ruling = _Copy(lines).rule(question)
                 source = f"in the policy of {lines.home}; see `remit policy homes`"
                 rulings.append(Ruling(ruling.outcome, f"{ruling.reason} ({source})"))
-        return max(rulings, key=lambda ruling: _STRICTNESS.index(ruling.outcome))
+        return strictest(rulings)
+
+    def in_force(self, draft: FixedPolicy | None = None) -> FixedPolicy:
+        others = (lines for key, lines in self.all_lines().items() if key != self.id and lines.policy is not None)
+        return super().in_force(draft).beside([_Copy(lines).in_force() for lines in others])
 
     def all_lines(self) -> dict[str, Lines]:
         """By id. A copy that was erased forbids everything, until its home shares it again or it is withdrawn."""
@@ -93,13 +96,13 @@ class SharedPolicy(CedarPolicy):
         ceilings = [each.model_ceiling for each in everyone if each.model_ceiling]
         # Another home may lower this one's ceiling. Its "secret" speaks of its own model, and raises nothing here.
         ceiling = min(ceilings, key=_CEILINGS.index, default=None)
-        strictest = {
+        narrowest = {
             "secret_paths": tuple(dict.fromkeys(glob for each in everyone for glob in each.secret_paths)),
             "model_ceiling": settings.model_ceiling if ceiling == "secret" else ceiling,
             "follow_links": all(each.follow_links for each in everyone),
             "requests_per_minute": min(filter(None, (each.requests_per_minute for each in everyone)), default=None),
         }
-        return settings.model_copy(update=strictest)
+        return settings.model_copy(update=narrowest)
 
     def share(self) -> None:
         """Bring the ledger's copy of this home's lines up to date. Files that cannot be read leave it as it is."""

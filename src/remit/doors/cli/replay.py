@@ -37,7 +37,7 @@ def replay(
 
     draft = FixedPolicy.read(policy) if policy else None
     with Assistant() as assistant:
-        store, tried = assistant.services.store, draft or assistant.services.policy.in_force()
+        store, tried = assistant.services.store, assistant.services.policy.in_force(draft)
         period = Period.typed(since, until, store.now())
         found = replaying.replay(store, tried, period, limit or (replaying.LISTED if as_json else _LISTED))
         found["suggestions"] = suggest(store, tried, period)

@@ -154,7 +154,7 @@ def events_behind(
 def replay_policy(site: Here, caller: Caller, draft: Draft) -> Json:
     """Which past verdicts the policy would change. It changes nothing itself."""
     _need(caller, Scope.READ)
-    policy = FixedPolicy(storable(draft.policy).encode(), "that was sent")
+    policy = site.services.policy.in_force(FixedPolicy(storable(draft.policy).encode(), "that was sent"))
     period = Period.typed(draft.since, draft.until, site.store.now())
     return replay.replay(site.store, policy, period, draft.limit, caller.viewer)
 

@@ -99,7 +99,8 @@ def draft(request: Request, site: Here) -> Response:
 
 @router.post("/replay")
 def try_out(request: Request, site: Here, policy: Annotated[str, Form()] = "") -> Response:
-    found = replay(site.store, FixedPolicy(storable(policy).encode(), "that you typed"), limit=_LISTED)
+    typed = FixedPolicy(storable(policy).encode(), "that you typed")
+    found = replay(site.store, site.services.policy.in_force(typed), limit=_LISTED)
     return render(request, "report/replayed.html", found=found)
 
 
