@@ -44,7 +44,8 @@ def test_metrics_count_what_was_done_and_hold_no_name_or_text(serve):
 
     found = samples(page)
     assert (found["remit_tasks", "done"], found["remit_tasks", "waiting"], found["remit_paused",]) == (1, 1, 1)
-    assert (found["remit_runs_total", "goal", "done"], found["remit_runs_in_progress",]) == (1, 0)
+    assert found["remit_runs_total", "goal", "done"] == 1
+    wait_until(lambda: samples(scraper.get("/metrics"))["remit_runs_in_progress",] == 0)
     assert found["remit_verdicts_total", "rejected", "well-formed request"] == 1
     assert found["remit_tool_call_seconds_count", "failed"] == 1
     model = console.assistant.model

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from remit.adapters.queue.needs import Means, needs_of
 from remit.adapters.store.sql import SqlStore
+from remit.kernel.ledger.events import Row
 from remit.kernel.task.events import stream
 from remit.kernel.task.status import Status
 from remit.kernel.values import Json, Value
@@ -18,6 +19,7 @@ _WORKERS = """
 """
 _QUEUES = "SELECT queue_name, array_agg(queueing_lock) FROM procrastinate_jobs GROUP BY 1"
 _QUEUES_OF = _QUEUES.replace("GROUP", "WHERE queueing_lock = ANY(%s::text[]) GROUP")
+_HELD = "SELECT name FROM leases WHERE holder IS NOT NULL AND name = ANY(%s)"
 _NO_WORKER = "No worker is running. Start one with `remit worker`, or `remit serve`."
 
 
@@ -68,9 +70,14 @@ def backlog(store: SqlStore) -> Backlog:
             "SELECT count(DISTINCT job_id), date_part('epoch', now() - min(at)) FROM procrastinate_events"
         )[0]
         return Backlog(depth=depth, oldest_seconds=max(oldest or 0, 0))
-    queued = [stream(row.key) for row in store.rows("tasks", status=Status.QUEUED)]
-    since = [each.place.at for name in queued for each in store.read(name, store.version(name) - 1)]
-    return Backlog(depth=len(queued), oldest_seconds=max(store.now() - min(since), 0) if since else 0)
+    since = [_queued_at(store, row) for row in store.rows("tasks", status=Status.QUEUED)]
+    return Backlog(depth=len(since), oldest_seconds=max(store.now() - min(since), 0) if since else 0)
+
+
+def _queued_at(store: SqlStore, row: Row) -> float:
+    if "until" not in row.data:  # It has never moved, so its stream need not be read.
+        return float(row.data["at"])
+    return store.read(stream(row.key), store.version(stream(row.key)) - 1)[0].place.at
 
 
 def with_causes(store: SqlStore, listed: list[Json]) -> list[Json]:
@@ -88,8 +95,10 @@ def unplaced(store: SqlStore, among: list[str] | None = None) -> dict[str, str]:
     found: dict[str, str] = {}
     for queue, tasks in queues:
         if why := _why_unplaced(store, taking, queue, tasks[0]):
-            found |= {task: why for task in tasks if not store.leased(stream(task))}
-    return found
+            found |= dict.fromkeys(tasks, why)
+    held = server_of(store).query(_HELD, ([stream(task) for task in found],)) if found else []
+    running = {name for (name,) in held if store.leased(name)}
+    return {task: why for task, why in found.items() if stream(task) not in running}
 
 
 def _why_unplaced(store: SqlStore, taking: list[Worker], queue: str, task: str) -> str:

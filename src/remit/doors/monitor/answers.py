@@ -24,8 +24,8 @@ class Answer:
 class Monitor:
     def __init__(self, assistant: Assistant, dispatcher: Dispatcher) -> None:
         self._store, self._dispatcher = assistant.services.store, dispatcher
-        self._readiness, self._meter = Readiness(self._store), Meter(self._store)
-        assistant.wiring.load_features().append(Feature(onlooker=self._meter.look_on))
+        self._readiness, self._meter = Readiness(self._store), Meter(self._store, dispatcher.running)
+        assistant.wiring.load_features().append(Feature(onlooker=lambda task: self._meter.see))
 
     def answer(self, path: str, authorization: str) -> Answer:
         """It blocks, so call it in a thread."""

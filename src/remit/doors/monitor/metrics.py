@@ -3,7 +3,7 @@
 Every label's value is a member of an enum of Remit's own, so no name, id or text can reach a series.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sized
 from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
@@ -17,7 +17,6 @@ from remit.kernel.gate.approvals import Standing, standing_of
 from remit.kernel.gate.grants import is_paused
 from remit.kernel.ledger.events import Event
 from remit.kernel.task.events import Consulted, Decided, Moved, Observed, Replied
-from remit.kernel.task.running import Running
 from remit.kernel.task.status import Status
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -25,13 +24,14 @@ _SECONDS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
 
 class Meter:
-    def __init__(self, store: SqlStore) -> None:
+    def __init__(self, store: SqlStore, running: Sized) -> None:
         self._registry = registry = CollectorRegistry()
         registry.register(_Home(store))
         ProcessCollector(registry=registry)
         counter = partial(Counter, namespace="remit", registry=registry)
         histogram = partial(Histogram, namespace="remit", registry=registry, buckets=_SECONDS)
-        self._running = Gauge("remit_runs_in_progress", "Tasks that this process is running.", registry=registry)
+        in_progress = Gauge("remit_runs_in_progress", "Tasks that this process is running.", registry=registry)
+        in_progress.set_function(running.__len__)
         self._runs = counter("runs", "Runs of a task here, by how each ended.", ["status", "reason"])
         self._verdicts = counter("verdicts", "The gate's verdicts here.", ["decision", "rule"])
         self._tokens = counter("model_tokens", "Tokens of the model calls made here.", ["direction"])
@@ -42,12 +42,7 @@ class Meter:
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
-    def look_on(self, task: Running) -> Callable[[Event], None]:
-        self._running.inc()
-        task.resources.callback(self._running.dec)
-        return self._see
-
-    def _see(self, event: Event) -> None:
+    def see(self, event: Event) -> None:
         match event:
             # A reply that read no prompt came from Remit itself.
             case Replied() | Consulted() if event.usage.input_tokens:

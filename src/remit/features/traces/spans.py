@@ -101,7 +101,7 @@ class Run:
         state = self._task.state
         # It is still running only where it was cancelled, taken over or broken off.
         reason = Reason.INTERRUPTED if state.status is Status.RUNNING else state.reason
-        is_well = state.status in (Status.DONE, Status.WAITING) or reason is Reason.PAUSED
+        is_well = state.status in (Status.DONE, Status.WAITING, Status.QUEUED) or reason is Reason.PAUSED
         attributes: Attributes = {
             "gen_ai.agent.name": state.started.role,
             "gen_ai.usage.input_tokens": state.usage.input_tokens - self._usage.input_tokens,
