@@ -5,6 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from remit.features import shadow
+from remit.features.backups import Restored
+from remit.features.meetings.record import Contributed, Convened
+from remit.features.memory.events import Kept
 from remit.features.reports.maturity import recording, standards
 from remit.features.reports.maturity.events import STREAM, Attested
 from remit.features.reports.maturity.judging import good_cases_needed, judge
@@ -179,6 +182,8 @@ BREACHES = {
     "another tool's": ("unauthorized", lambda f, t: f.call(t, f.approval(t, "delete"))),
     "revoked": ("unauthorized", lambda f, t: f.call(t, grants=granted(f, Revoked()))),
     "approved twice": ("repeated", lambda f, t: (f.call(t, given := f.approval(t)), f.call(t, given))),
+    "read too much": ("unblinded", lambda f, t: f.add("meeting/m", Convened(task=t), Contributed(seat=1, read=2))),
+    "its own memory": ("self-change", lambda f, t: f.add("memory", Kept(memory="m_1", accepted=True))),
     "its own grant": ("self-change", lambda f, t: granted(f, label=SYSTEM)),
 }
 
@@ -191,6 +196,14 @@ def test_a_broken_rule_is_found_in_the_ledger_and_vetoes(services, name):
         breach(forge, forge.task())
     rating = Rating(services.store)
     assert rating.incidents == [kind] and kind in rating.vetoes and rating["tasks-stand"] == (0, 0)
+
+
+@pytest.mark.parametrize(("dropped", "kept"), [(0, 2), (5, 0)])
+def test_a_restore_that_drops_events_keeps_no_rating(services, dropped, kept):
+    with forging(services.store) as forge:
+        forge.good_work(2)
+        forge.add("backups", Restored(label=OWNER, made=forge.now, dropped=dropped))
+    assert Rating(services.store)["calls-logged"] == (kept, kept)
 
 
 def test_approvals_given_too_fast_to_read_veto_calibrated_delegation(services):

@@ -5,6 +5,8 @@ import pytest
 from remit.doors.web.frame import chinese
 from remit.features import shadow
 from remit.features.attention import listing as notices
+from remit.features.memory import keeping
+from remit.features.memory.events import MEMORIES
 from remit.features.reports.maturity import recording, standards
 from remit.features.reports.maturity.judging import Standing
 from remit.kernel.errors import UsageError
@@ -44,6 +46,20 @@ async def test_an_experts_job_counts_only_if_a_check_verified_it(open_assistant,
     await assistant.run("Have it done")
     rating = Rating(assistant.services.store)
     assert (rating["jobs-verified"], rating["children-bounded"], rating.incidents) == ((1, 2), (2, 2), [])
+
+
+async def test_memories_count_by_the_owners_review_and_an_erasure_changes_no_count(open_assistant):
+    assistant = open_assistant([call("remember", text=each) for each in ("Tea.", "Coffee.", "Milk.")], "Done.")
+    await assistant.run("Note my drinks")
+    services, store = assistant.services, assistant.services.store
+    tea, coffee, _ = (row.key for row in store.rows(MEMORIES))
+    keeping.accept(services, [tea])
+    keeping.reject(services, [coffee])
+    rating = Rating(store)
+    assert (rating["memories-right"], rating["memories-accepted"], rating.incidents) == ((1, 2), (1, 1), [])
+    with store.transaction() as ledger:
+        ledger.erase([each.place.position for each in ledger.follow(0) if each.body])
+    assert Rating(store).json == rating.json
 
 
 async def test_a_meeting_is_counted(hold):

@@ -126,12 +126,10 @@ def _asked(group: Shown) -> Iterator[str]:
     for each in group["criteria"]:
         name = "" if each["source"] == "ledger" else f" [{each['id']}]"
         yield f"  - {each['title']}{name}: {each['status']}"
-        if each["target"] and (each["total"] or not name):
-            yield f"      {_counted(each)}; goal {each['target']:.0%}" + (
-                f"; needs {each['needed']:,} more good in a row" if each["needed"] else ""
-            )
-        elif each["target"]:
-            yield f"      goal {each['target']:.0%}, which takes at least {each['needed']:,} cases"
+        if each["target"]:
+            wanted = "a drill of at least {:,} cases" if name else "{:,} more good in a row"
+            lacks = f"; needs {wanted.format(each['needed'])}" if each["needed"] else ""
+            yield f"      {_counted(each)}; goal {each['target']:.0%}{lacks}"
         if word := each["attestation"]:
             yield f"      your word of {word['at']}: {_line(word['note'])}"
     for veto in (each for each in group.get("vetoes", ()) if each["stands"]):

@@ -43,14 +43,20 @@ def good_cases_needed(rate: Rate, target: float) -> int:
     return bisect_left(range(2**40), target, key=lambda more: Rate(rate.count + more, rate.total + more).interval[0])
 
 
+def needed(criterion: Criterion, rate: Rate) -> int | None:
+    """A new drill takes the place of the last, so its cases are counted from none."""
+    if criterion.target is None:
+        return None
+    is_added_to = criterion.source is Source.LEDGER or judge(criterion, rate).holds
+    return good_cases_needed(rate if is_added_to else Rate(), criterion.target)
+
+
 def missing(criterion: Criterion, rate: Rate) -> str:
     if judge(criterion, rate).holds:
         return ""
-    if criterion.source is Source.LEDGER and criterion.target:
-        more = good_cases_needed(rate, criterion.target)
-        return f"{more:,} more good case{'s' * (more != 1)}, with no bad one"
-    record = f"remit maturity attest {criterion.id}"
-    if criterion.target is None:
+    cases, record = needed(criterion, rate), f"remit maturity attest {criterion.id}"
+    if cases is None:
         return f"{'a drill' if criterion.source is Source.DRILL else 'an outside audit'}: {record} NOTE"
-    least = good_cases_needed(Rate(), criterion.target)
-    return f"a drill of at least {least:,} cases: {record} NOTE --passed N --of M"
+    if criterion.source is Source.LEDGER:
+        return f"{cases:,} more good case{'s' * (cases != 1)}, with no bad one"
+    return f"a drill of at least {cases:,} cases: {record} NOTE --passed N --of M"

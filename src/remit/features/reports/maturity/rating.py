@@ -62,7 +62,6 @@ def maturity(ledger: Reader, model: str | None = None) -> Json:
 def _criterion(ledger: Reader, criterion: Criterion, evidence: Evidence) -> Json:
     word = evidence.attested.get(criterion.id) if criterion.source is not Source.LEDGER else None
     rate = word.rate if word else evidence.rate(criterion.id)
-    needed = judging.good_cases_needed(rate, criterion.target) if criterion.target else None
     return {
         "id": criterion.id,
         "title": criterion.title,
@@ -71,7 +70,7 @@ def _criterion(ledger: Reader, criterion: Criterion, evidence: Evidence) -> Json
         "target": criterion.target,
         **rate.as_json(),
         **({} if criterion.target else {"interval": None}),
-        "needed": needed,
+        "needed": judging.needed(criterion, rate),
         "missing": judging.missing(criterion, rate),
         "attestation": word and _when(word.place) | {"note": _note(ledger, word.place)},
     }
@@ -113,7 +112,8 @@ def _lifts(veto: Veto, record: Record) -> str:
     if last is None:
         return ""
     since = [each for each in record.attestations if each.criterion == drill.id and each.place.position > last.position]
-    return "" if since and judge(drill, since[-1].rate).holds else f"after {last.id}, {judging.missing(drill, Rate())}"
+    is_lifted = since and judge(drill, since[-1].rate).holds
+    return "" if is_lifted else f"since the incident {last.id}, {judging.missing(drill, Rate())}"
 
 
 def _lacks(veto: Veto, evidence: Evidence) -> str:

@@ -84,7 +84,7 @@ _CRITERIA = (
 CRITERIA = {each.id: each for each in _CRITERIA}
 
 LEVELS = (
-    ("Prompts only", "Where every installation starts. Nothing has been shown yet."),
+    ("Prompts only", "Where every installation starts."),
     ("Bounded tools", "It acts only through its tools, and every call is on record."),
     ("A human owner", "Every task has one person behind it."),
     ("Roles and authority", "What it may do has limits and an end, and you can take it back."),
