@@ -51,6 +51,8 @@ def mistake_in(arguments, command=None, is_whole=True):
 @pytest.mark.parametrize("page", [page for page in PAGES if any(map(shell.is_run, blocks(page)))], ids=name_of)
 @pytest.mark.sqlite
 def test_the_commands_of_a_page_run(page, tmp_path):
+    assert not re.search(r"\b(pip install|sudo|docker) ", shell.script_of(page)), "Mark it `<!-- not run: WHY -->`."
+
     code, printed = shell.run(page, tmp_path)
 
     assert code == 0 and "Traceback" not in printed, printed[-3000:]

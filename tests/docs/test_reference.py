@@ -1,31 +1,19 @@
 """The reference and the product name the same commands, settings and defaults."""
 
+import pkgutil
 import re
-from importlib import import_module
 
 from remit.adapters.settings import Settings
+from remit.app.configuring import TABLES
 from remit.doors.cli.groups import GROUPS
 from tests.docs import reference
 from tests.docs.pages import ROOT
 
-_READS_A_TABLE = re.compile(r'(?:\.section\(|load_section\([\w.]+, )("\w+"|[A-Z_]+), ([A-Z]\w+)\)')
-
 
 def fields_in_the_code():
-    """By table and key. A table is known by the call that reads it."""
-    tables = {"": Settings}
-    for path in (ROOT / "src").rglob("*.py"):
-        for name, section in _READS_A_TABLE.findall(path.read_text(encoding="utf-8")):
-            parts = path.relative_to(ROOT / "src").with_suffix("").parts
-            names = vars(import_module(".".join(parts).removesuffix(".__init__")))
-            section = names.get(section) or _imported_late(path, section)
-            tables[name.strip('"') if name.startswith('"') else names[name]] = section
+    """By table and key."""
+    tables = {"": Settings} | {name: pkgutil.resolve_name(f"remit.{place}") for name, place in TABLES.items()}
     return {(table, key): field for table, section in tables.items() for key, field in section.model_fields.items()}
-
-
-def _imported_late(path, name):
-    module = re.search(rf"from ([\w.]+) import .*\b{name}\b", path.read_text(encoding="utf-8"))[1]
-    return getattr(import_module(module), name)
 
 
 def defaults_in_the_reference():
