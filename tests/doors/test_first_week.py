@@ -62,3 +62,11 @@ def test_a_peer_s_usual_folder_need_not_be_named(remit, tmp_path):
 def test_a_duty_that_watches_no_account_is_pointed_out_when_it_is_added(remit, workspace):
     (workspace / "d.md").write_text("---\nwatch: [mail:work/Bills]\n---\nSum up.")
     assert "There is no account named work." in remit("duty", "add", "d.md").err
+
+
+def test_a_meeting_shows_its_participants_calls_and_their_tasks_are_marked_as_its_own(remit, server):
+    server.add(*["I pass."] * 20)
+    shown = remit("meet", "Rent or buy?", "--roles", "proposer,skeptic").err
+    assert "did not take part" in shown
+    assert "seat(" not in shown
+    assert ["↳" in line for line in remit("tasks").out.splitlines()[1:]] == [True, True, False]

@@ -1,4 +1,7 @@
 import json
+import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
@@ -94,3 +97,15 @@ def test_an_open_page_leaves_when_its_session_is_ended(serve, tab):
     open_chat(tab, console)
     credentials.end_sessions(console.store)
     arrive(tab, "/signin")
+
+
+def test_times_are_shown_in_the_zone_of_the_setting_and_not_the_browser_s(serve, tab, clock, monkeypatch, request):
+    request.addfinalizer(time.tzset)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        console = serve("Hello.", timezone="Asia/Kathmandu")
+        console.chat("Hi")
+        open_chat(tab, console)
+        tab.goto(f"{console.url}/tasks")
+        local = datetime.fromtimestamp(clock(), ZoneInfo("Asia/Kathmandu"))
+        expect(tab.locator("time").first).to_contain_text(f"{local.hour % 12 or 12}:{local:%M}")

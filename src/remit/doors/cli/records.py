@@ -34,7 +34,7 @@ def tasks(
             from remit.adapters.queue.roster import with_causes
 
             rows = with_causes(store, rows)
-    shown = rows if as_json else [row | {"request": row["request"][:70]} for row in rows]
+    shown = rows if as_json else [row | {"request": "↳ " * bool(row["parent"]) + row["request"][:70]} for row in rows]
     output.show_list(
         as_json,
         shown,
