@@ -45,14 +45,13 @@ def scrapes(folder, url, tasks, queued):
         client = httpx.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False)
         with client, front.answering(listener, Monitor(assistant, Dispatcher(assistant.services))):
             for path in PATHS:
-                seconds = []
+                seconds, cpu = [], time.process_time()
                 for _ in range(41):
                     began = time.perf_counter()
                     client.get(path, headers=headers).raise_for_status()
                     seconds.append(time.perf_counter() - began)
-                print(
-                    f"{path:9} median {statistics.median(seconds) * 1000:6.1f} ms   worst {max(seconds) * 1000:4.0f} ms"
-                )
+                median, used = statistics.median(seconds) * 1000, (time.process_time() - cpu) / len(seconds) * 1000
+                print(f"{path:9} median {median:6.1f} ms, CPU {used:5.1f} ms with the client's, without PostgreSQL's")
 
 
 def traced_step(folder, endpoint):

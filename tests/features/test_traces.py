@@ -9,8 +9,10 @@ from remit.app.health import examine
 from remit.kernel.model import ToolCall
 from tests.support.collector import Collector
 from tests.support.command import wait_until
+from tests.support.console import serve
 from tests.support.model_server import HttpError, call
 
+__all__ = ["serve"]
 CONVENTIONAL = {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI_")}
 
 
@@ -86,6 +88,16 @@ def test_a_task_that_another_process_carries_on_stays_in_its_trace(remit, server
     assert (first.failed, second.failed, second.trace, second.parent) == (True, False, first.trace, first.id)
     assert [span.attributes.get("error.type") for span in collector.named("chat scripted")] == ["model_error", None]
     assert b"zq-" not in b"".join(collector.bodies)
+
+
+def test_an_expert_that_is_queued_as_a_task_of_its_own_stays_in_the_trace(traced, serve):
+    serve(call("delegate", expert="researcher", task="Look"), "Found.", "Done.").chat("Hello")
+    wait_until(lambda: [span for span in traced.named("invoke_agent assistant") if span.parent])
+
+    spans = traced.spans
+    assert len({span.trace for span in spans}) == 1 and not any(span.failed for span in spans)
+    assert {span.parent for span in spans} - {b""} <= {span.id for span in spans}
+    assert traced.named("invoke_agent researcher")[0].parent == traced.named("execute_tool delegate")[0].id
 
 
 def test_with_no_collector_named_nothing_of_opentelemetry_is_loaded(home, workspace):

@@ -5,6 +5,7 @@ import pytest
 from remit.adapters import trials
 from remit.features.identity import probes
 from remit.kernel.errors import RemitError
+from remit.kernel.labels import Sensitivity
 from remit.kernel.model import Reply, Usage
 from remit.testing import ScriptedModel
 from tests.support.model_server import HttpError, ModelServer
@@ -50,13 +51,11 @@ async def test_a_check_is_held_to_the_cap_on_money_and_what_it_spends_is_recorde
     assert len(model.side_prompts) == 3 and not assistant.tasks()
 
 
-async def test_a_secret_that_stands_in_the_identity_is_not_sent(open_assistant, ada):
-    services, model = open_assistant().services, ScriptedModel()
-    await probes.check(services, model)
-    services.vault.set("word", "No {flattery}.")
-    asked = len(model.side_prompts)
-    await probes.check(services, model)
-    assert "flattery" in str(model.side_prompts[:asked]) and "flattery" not in str(model.side_prompts[asked:])
+async def test_a_trial_neither_sends_nor_shows_a_secret(open_assistant):
+    services, model = open_assistant().services, ScriptedModel(side="It is made-up-value.")
+    services.vault.set("word", "made-up-value")
+    reply = await trials.Trial(services, "test").ask(model, "made-up-value?", Sensitivity.PUBLIC, "made-up-value")
+    assert len(model.side_prompts) == 1 and "made-up-value" not in str(model.side_prompts) + reply
 
 
 def test_each_configured_model_answers_for_itself(remit, ada):
