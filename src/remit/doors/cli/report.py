@@ -110,7 +110,7 @@ def _overview(shown: Shown, rows: int) -> None:
 def _table(shown: Shown, by: By, most: int | None) -> None:
     from remit.features.reports.measures import COLUMNS, MEASURES
 
-    rows = shown[f"by_{by}"]
+    rows = [row for row in shown[f"by_{by}"] if row["id"] != "-" or any(row[name] for name in COLUMNS[by])]
     listed = rows if most is None else rows[-most:] if by is By.DAY else rows[:most]
     cells = [
         {by: row["id"], "request": row.get("request", "")[:40]}

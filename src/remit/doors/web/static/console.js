@@ -8,6 +8,11 @@ let source, refreshing, isStale;
 
 function adopt(element) {
   served.set(element, element.outerHTML);
+  showTimes(element);
+}
+
+/** In the browser's own zone and language. */
+export function showTimes(element) {
   const { lang, dataset } = document.documentElement;
   const style = { dateStyle: "medium", timeStyle: "short", timeZone: dataset.zone || undefined };
   const format = new Intl.DateTimeFormat(lang, style);
@@ -96,6 +101,7 @@ document.getElementById("theme").onclick = () => {
 };
 
 document.querySelectorAll("[data-live] > *").forEach(adopt);
+showTimes(document.body);
 takeForms(refresh);
 document.addEventListener("visibilitychange", connect);
 addEventListener("online", connect);

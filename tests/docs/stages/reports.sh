@@ -1,0 +1,2 @@
+model_calls run_command '{"command": "true"}'
+remit run "Try a command" --json || [ $? = 3 ]
