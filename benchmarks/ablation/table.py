@@ -33,7 +33,7 @@ def _by_arm(tasks: list[dict]) -> str:
         rows = [arms[arm] for arms in tasks]
         gaps = [arms[arm]["passed"] - arms["whole"]["passed"] for arms in tasks]
         won, lost = gaps.count(1), gaps.count(-1)
-        against = "" if arm == "whole" else f"{won} / {lost} (p = {sign_test(won, lost):.2f})"
+        against = "" if arm == "whole" else f"{won} / {lost} (p = {sign_test(won, lost):.2g})"
         means = (f"{mean(row[name] for row in rows):,.{int(name == 'steps')}f}" for name in _MEANS)
         lines.append([arm, _rate(rows, "passed"), against, _rate(rows, "false_done"), *means])
     head = ["arm", "passed", "won / lost against whole", 'false "done"', "steps", "tokens in", "out", "CPU s", "wall s"]

@@ -119,7 +119,7 @@ async def test_a_run_that_a_model_error_stopped_is_carried_on_and_an_outage_is_n
     assert table(read(results)) == "No task has been run in every arm yet."
     await run(flags, ScriptedModel(*["Done."] * 4), TERMS)
     assert "| whole | 1 of 1 (21% to 100%) |" in table(read(results))
-    assert "| plain loop | 0 of 1 (0% to 79%) | 0 / 1 (p = 1.00) | 1 of 1 " in table(read(results))
+    assert "| plain loop | 0 of 1 (0% to 79%) | 0 / 1 (p = 1) | 1 of 1 " in table(read(results))
     with pytest.raises(UsageError, match="other settings"):
         await run(flags, ScriptedModel(), Terms(window=2000))
 
