@@ -117,6 +117,18 @@ async def test_a_move_that_was_killed_leaves_no_half_and_can_be_run_again(queued
         assert (copy.verify().problem, copy.verify().events, copy.tasks()[0]["id"]) == (None, events, queued)
 
 
+async def test_a_restore_leaves_no_job_for_a_task_that_is_gone(
+    postgres, database_url, open_assistant, home, monkeypatch
+):
+    monkeypatch.setenv("REMIT_DATABASE_URL", database_url)
+    saved = back_up(open_assistant()).path
+    task = (await open_assistant().run("Later", detach=True)).task
+    jobs = "SELECT queueing_lock FROM procrastinate_jobs"
+    assert postgres.sql(jobs, database_url) == [(task,)]
+    restore(home, saved)
+    assert postgres.sql(jobs, database_url) == []
+
+
 async def test_a_restore_that_was_killed_leaves_the_present_home(each_store, queued, remit, open_assistant, home):
     present = open_assistant()
     saved = back_up(present).path

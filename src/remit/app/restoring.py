@@ -7,6 +7,7 @@ kept, its tables are replaced and its processes are fenced off. So a kill leaves
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +17,7 @@ from remit.adapters.backup.since import Since, since
 from remit.adapters.erasure.erasing import clear_copies
 from remit.adapters.keys import LEDGER_FILE, load_keys
 from remit.adapters.settings import load_settings
-from remit.adapters.store.database import DatabaseFault
+from remit.adapters.store.database import DatabaseFault, Session
 from remit.adapters.store.fence import MOVED_FILE, Fenced, fence_everyone
 from remit.adapters.store.schema import WrongKey
 from remit.adapters.store.sql import SqlStore, open_store
@@ -91,6 +92,8 @@ def restore(home: Path, given: Path, *, verified: bool = True) -> Restoration:
                     tables.save(store, home, kept)
                 later = _what_was_later(backup, store)
                 void, unfinished = _hold(backup, archive.manifest.made, later or Since())
+                if on_postgres:
+                    _drop_jobs(store, session)
                 with backup.database.reading() as source:
                     tables.replace(source, session)
                 fence_everyone(session)
@@ -190,6 +193,11 @@ def _hold(backup: SqlStore, made: float, later: Since) -> tuple[list[str], list[
         for recorded in later.narrowed:
             ledger.append(recorded.place.stream, None, [recorded.event.model_copy(update={"parents": ()})])
         return void, [row.key for each in _UNDER_WAY for row in ledger.rows("tasks", status=each) if not row.group]
+
+
+def _drop_jobs(store: SqlStore, session: Session) -> None:
+    """The queue must not name a task that the backup lacks. Workers make jobs for those that it has."""
+    session.announce([replace(row, status=Status.STOPPED) for row in store.rows("tasks", status=Status.QUEUED)])
 
 
 def _reopen(home: Path, key: bytes | None, on_postgres: bool) -> None:

@@ -33,7 +33,7 @@ def backup(
         made = back_up(assistant, place, with_key=not no_key)
     output.show(as_json, made, str(made.path))
     key = "It holds the key to your vault: guard it." if made.has_key else "It holds no key: a restore needs REMIT_KEY."
-    output.aside(f"Backed up ({made.bytes / 1e6:,.1f} MB). {key}")
+    output.aside(f"Backed up ({made.bytes / 1000:,.0f} kB). {key}")
     if made.problem:
         output.aside(f"But the ledger does not verify, so keep your earlier backups. {made.problem}", "red")
         raise typer.Exit(1)
