@@ -1,41 +1,19 @@
-from contextlib import asynccontextmanager
-
 import anyio
 import pytest
 
 from remit import tool
-from remit.adapters import dispatcher
+from remit.app import meetings
+from remit.features.meetings.agenda import draw_up
 from remit.kernel.labels import OWNER
 from remit.kernel.task import owner, steering
 from remit.kernel.task.events import Moved, stream
 from remit.kernel.task.status import Status
 from remit.testing import call
+from tests.support.cast import Cast, add_expert
+from tests.support.dispatching import dispatching, quick_sweeps, statuses, until  # noqa: F401
+from tests.support.panel import SPLIT, Panel
 
 pytestmark = pytest.mark.anyio
-
-
-@asynccontextmanager
-async def dispatching(assistant):
-    assistant.wiring.load_features()
-    async with anyio.create_task_group() as group:
-        group.start_soon(dispatcher.Dispatcher(assistant.services, concurrency=2).run)
-        yield
-        group.cancel_scope.cancel()
-
-
-async def until(condition):
-    with anyio.fail_after(60):
-        while not condition():
-            await anyio.sleep(0.01)
-
-
-def statuses(assistant):
-    return [task["status"] for task in assistant.tasks()]
-
-
-@pytest.fixture(autouse=True)
-def quick_sweeps(monkeypatch):
-    monkeypatch.setattr(dispatcher, "SWEEP_SECONDS", 0.02)
 
 
 async def test_two_dispatchers_run_each_queued_task_once(open_assistant):
@@ -146,3 +124,114 @@ async def test_a_decision_that_woke_nothing_is_still_acted_on(open_assistant):
         await until(lambda: statuses(assistant) == ["done"])
 
     assert len(assistant.model.prompts) == 2
+
+
+async def test_one_slot_is_enough_for_an_expert_that_needs_approval(each_store, open_assistant, home):
+    published = []
+
+    @tool(risk="R3")
+    def publish() -> None:
+        published.append(1)
+
+    add_expert(home, "publisher", "tools: [publish]")
+    cast = Cast({"Lead": [call("delegate", expert="publisher", task="Help"), "Led."], "Help": [call("publish"), "Ok."]})
+    assistant = open_assistant(model=cast, tools=[publish])
+    task = (await assistant.run("Lead", detach=True)).task
+    async with dispatching(assistant, concurrency=1) as [dispatcher]:
+        await until(lambda: statuses(assistant) == ["waiting", "waiting"] and not dispatcher.running)
+        assert (await assistant.approve(task, detach=True)).status == "queued"
+        await until(lambda: statuses(assistant) == ["done", "done"])
+
+    assert (published, assistant.result(task).answer) == ([1], "Led.")
+
+
+async def test_one_slot_is_enough_for_a_meeting(each_store, open_assistant, workspace):
+    assistant = open_assistant(model=Panel(SPLIT))
+    agenda = draw_up(assistant.services, "Rent or buy the printer?", list(SPLIT))
+    task = (await meetings.meet(assistant, agenda, workspace, detach=True)).task
+    async with dispatching(assistant, concurrency=1):
+        await until(lambda: assistant.tasks()[-1]["status"] == "done")
+
+    assert assistant.result(task).answer.startswith("Decided") and set(statuses(assistant)) == {"done"}
+
+
+async def test_a_task_that_waits_for_a_time_holds_no_slot(open_assistant, clock):
+    @tool(risk="R0", per_minute=1)
+    def poll() -> str:
+        return f"It is {clock()}."
+
+    cast = Cast({"Poll": [call("poll"), call("poll"), "Polled."], "Other": ["Done."]})
+    assistant = open_assistant(model=cast, tools=[poll])
+    for request in ("Poll", "Other"):
+        await assistant.run(request, detach=True)
+    async with dispatching(assistant, concurrency=1):
+        await until(lambda: statuses(assistant) == ["done", "waiting"])
+        clock.advance(61)
+        await until(lambda: statuses(assistant) == ["done", "done"])
+
+
+async def test_the_children_of_a_command_stay_with_it(each_store, open_assistant):
+    async def slowly(prompt):
+        await anyio.sleep(0.3)
+        return "Led."
+
+    cast = Cast({"Lead": [call("delegate", expert="researcher", task="Help"), slowly], "Help": ["Helped."]})
+    command, bystander = open_assistant(model=cast), open_assistant()
+    run_children = command.services.runner._run_children
+
+    async def late(state):
+        await anyio.sleep(0.3)
+        return await run_children(state)
+
+    command.services.runner._run_children = late
+    async with dispatching(bystander):
+        assert (await command.run("Lead")).answer == "Led."
+
+    assert (statuses(command), bystander.model.prompts) == (["done", "done"], [])
+
+
+async def test_draining_finishes_the_effect_in_hand_and_queues_the_rest(each_store, open_assistant):
+    sent, go = [], anyio.Event()
+
+    @tool(risk="R3")
+    async def send() -> None:
+        sent.append("begun")
+        await go.wait()
+        sent.append("ended")
+
+    assistant = open_assistant(call("send"), "Sent.", "Done.", tools=[send])
+    first = (await assistant.run("Send", allow=["send"], detach=True)).task
+    await assistant.run("Then this", detach=True)
+    async with dispatching(assistant, concurrency=1) as [dispatcher]:
+        await until(lambda: sent)
+        dispatcher.drain()
+        go.set()
+        await until(lambda: not dispatcher.running)
+        assert (statuses(assistant), assistant.result(first).unknown) == (["queued", "queued"], ())
+    async with dispatching(assistant, concurrency=1):
+        await until(lambda: statuses(assistant) == ["done", "done"])
+
+    assert (sent, assistant.result(first).answer) == (["begun", "ended"], "Sent.")
+
+
+async def test_a_question_is_not_asked_again_and_again(open_assistant):
+    assistant = open_assistant(call("ask_owner", question="Which day?"))
+    await assistant.run("Book it")
+    position = assistant.services.store.position()
+
+    async with dispatching(assistant):
+        await anyio.sleep(0.2)
+
+    assert assistant.services.store.position() == position
+
+
+async def test_a_fault_of_remits_own_fails_the_task_once(open_assistant):
+    notices = []
+    assistant = open_assistant(ZeroDivisionError("oops"), "Done.", on_notice=notices.append)
+    for request in ("First", "Second"):
+        await assistant.run(request, detach=True)
+
+    async with dispatching(assistant, concurrency=1):
+        await until(lambda: statuses(assistant) == ["done", "failed"])
+
+    assert notices == ["ZeroDivisionError: oops"]

@@ -55,6 +55,10 @@ class Services:
         """The settings, with the limits that any home on the database has set."""
         return self.shared_policy.narrowed(self.settings) if self.shared_policy else self.settings
 
+    def leaves_upkeep(self, feature: str) -> bool:
+        """Whether only other homes have settings for it. This one must then not erase or send by the defaults."""
+        return self.shared_policy is not None and self.shared_policy.is_set_elsewhere(feature)
+
     def means_now(self) -> Means:
         return self.means.in_home(self.store, self.home) if self.store.url else self.means
 

@@ -34,6 +34,8 @@ class Lines(Value):
     model_ceiling: Literal["public", "private", "secret"] | None = None
     follow_links: bool = True
     requests_per_minute: PositiveFloat | None = None
+    tables: tuple[str, ...] = ()
+    """The features that it has settings for."""
 
 
 class LinesDrawn(Event):
@@ -104,13 +106,18 @@ class SharedPolicy(CedarPolicy):
         }
         return settings.model_copy(update=narrowest)
 
+    def is_set_elsewhere(self, table: str) -> bool:
+        having = [key for key, lines in self.all_lines().items() if table in lines.tables]
+        return bool(having) and self.id not in having
+
     def share(self) -> None:
         """Bring the ledger's copy of this home's lines up to date. Files that cannot be read leave it as it is."""
         try:
             content, config = self._read(), read_config(self._path.parent)
             written: dict[str, Any] = {name: config[name] for name in Lines.model_fields if name in config}
             policy = None if content is None else content.decode("utf-8-sig", errors="replace")
-            lines = Lines(**written | {"home": self._home, "policy": policy})
+            tables = sorted(name for name, value in config.items() if isinstance(value, dict))
+            lines = Lines(**written | {"home": self._home, "policy": policy, "tables": tables})
         except (BrokenPolicy, UsageError, ValidationError):
             return
         nothing = Lines(home=self._home)

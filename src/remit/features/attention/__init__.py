@@ -29,7 +29,7 @@ class Attention:
         from remit.features.attention.settings import Settings
 
         services, store = self._services, self._services.store
-        if is_paused(store):
+        if is_paused(store) or services.leaves_upkeep("attention"):
             return
         settings, now = services.section("attention", Settings), store.now()
         if now >= self._upkeep_due:

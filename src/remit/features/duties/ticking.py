@@ -14,7 +14,7 @@ from remit.adapters.notices import VIEW as NOTICES
 from remit.adapters.notices import Message, notice_id, raise_notice
 from remit.adapters.services import Services
 from remit.adapters.watching.snapshot import Snapshot, changes, to_keep
-from remit.features.duties import edits, graph, looking, records, settling, waking
+from remit.features.duties import edits, graph, looking, placing, records, settling, waking
 from remit.features.duties.events import VIEW, Account, Outcome, Receipt, stream
 from remit.features.duties.records import Entry, Sight
 from remit.kernel.errors import RemitError
@@ -58,11 +58,12 @@ class _Tick:
     async def catch_up(self) -> None:
         store = self.services.store
         for row in store.rows(VIEW):
-            if task := row.data.get("task"):
+            if (task := row.data.get("task")) and not self._is_left(records.entry_of(store, row.key)):
                 await self._see_through(row.key, task, row.status == "active")
         await run_sync(self._load)
         self._report_unreadable()
-        if await run_sync(lambda: [each for each in self.by_name.values() if edits.take_in(self.services, each)]):
+        here = [each for each in self.by_name.values() if not placing.is_elsewhere(self.services, each)]
+        if await run_sync(lambda: [each for each in here if edits.take_in(self.services, each)]):
             self._load()
         self.began = store.now()
 
@@ -112,9 +113,15 @@ class _Tick:
         if not entry.is_active or state.task or state.due is None:
             return False
         if state.nudged and not state.failures and duty.schedule.every:
-            return True
+            return not self._is_left(entry)
         is_asked_for = self.everything and not duty.keeps_time and state.looked < self.asked
-        return state.due <= self.began or is_asked_for
+        return (state.due <= self.began or is_asked_for) and not self._is_left(entry)
+
+    def _is_left(self, entry: Entry | None) -> bool:
+        """To another machine. A reminder needs none in particular."""
+        if entry is None or self.runs_here or entry.duty.reminder:
+            return False
+        return placing.is_left_to_others(self.services, entry)
 
     def _is_working(self, entry: Entry) -> bool:
         """The duties below it wait for its run, unless that waits for the owner."""

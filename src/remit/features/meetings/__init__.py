@@ -29,7 +29,7 @@ def feature(services: Services) -> Feature:
 
     async def tick() -> None:
         nonlocal looked_at
-        if not services.store.rows(record.VIEW, limit=1):
+        if not services.store.rows(record.VIEW, limit=1) or services.leaves_upkeep("meetings"):
             return
         await run_sync(follow_up.escalate, services.store)
         await run_sync(absence.pass_over, services)

@@ -43,7 +43,8 @@ class Upkeep:
         if store.now() < self._due:
             return
         self._due, index = store.now() + _DAY, self._search.index
-        await in_thread(retain, services)
+        if not services.leaves_upkeep("memory"):
+            await in_thread(retain, services)
         await in_thread(indexing.catch_up, store, index)
         if await in_thread(indexing.wants_vectors, services, index, abandon_on_cancel=True):
             # A few at a time, so that the process can stop in between.

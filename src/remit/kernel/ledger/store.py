@@ -112,6 +112,9 @@ class Store(Reader, Protocol):
     def transaction(self, lease: Lease | None = None) -> AbstractContextManager[Transaction]:
         """Raises LeaseLost unless the lease is still held. Never await inside one, and never nest them."""
 
+    def holder(self) -> str:
+        """The name under which this process holds leases."""
+
     def keyed(self, data: bytes) -> str:
         """A hash that only this home can compute, so that it may stand in an envelope for text."""
 

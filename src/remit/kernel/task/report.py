@@ -121,7 +121,8 @@ def result_of(store: Store, state: TaskState) -> TaskResult:
 
 def _still_alive(store: Store, request: Request) -> str:
     holder = request.prepared.holder if request.prepared else ""
-    return f" {MAY_YET_HAPPEN}" if holder and store.holder_alive(holder) else ""
+    is_another_alive = holder and store.holder_alive(holder) and holder != store.holder()
+    return f" {MAY_YET_HAPPEN}" if is_another_alive else ""
 
 
 def shadowed(states: list[TaskState]) -> tuple[Effect, ...]:
