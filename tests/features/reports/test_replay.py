@@ -7,12 +7,16 @@ import pytest
 from remit.adapters.policy.cedar import FixedPolicy
 from remit.adapters.policy.shared import SharedPolicy
 from remit.features import shadow
+from remit.features.mcp.proxy import open_proxy
 from remit.features.memory import forgetting
+from remit.features.reports.counting import Selection
 from remit.features.reports.reading import Period
 from remit.features.reports.replay import Unknown, replay, replayed
+from remit.features.reports.report import report
 from remit.features.reports.suggestions import suggest
 from remit.kernel.gate.grants import live_grants
 from remit.testing import call
+from tests.support import mcp_mock
 from tests.support.history import play
 from tests.support.outside import BOB, EVE, READ, Outside, send, write_policy
 from tests.support.policies import PERMIT, any_policy, ask, forbid
@@ -162,6 +166,22 @@ async def test_three_reviews_suggest_a_grant_for_just_that_target_and_give_none(
     assert suggested(assistant) == []
 
 
+async def test_the_gateways_calls_are_replayed_reported_and_learnt_from(open_assistant, tmp_path):
+    assistant = open_assistant()
+    assistant.wiring.load_features()
+    await mcp_mock.Mock(tmp_path / "desk", mcp_mock.tool("send", "to")).pin(assistant, "desk")
+    async with open_proxy(assistant.services, ()) as proxy:
+        for _ in range(3):
+            await proxy.call("one", "desk__send", {"to": BOB})
+            await assistant.approve(assistant.approvals()[0].id)
+            await proxy.call("one", "desk__send", {"to": BOB})
+    store = assistant.services.store
+    totals = report(store, Selection())["totals"]
+    assert (totals["held"], totals["ran"], totals["model_calls"]) == (3, 3, 0)
+    assert (len(changes(store)), len(changes(store, forbid("context.tainted")))) == (0, 6)
+    assert suggested(assistant) == [f"remit grant add desk__send --target {BOB} --for 30d"]
+
+
 @pytest.mark.parametrize("how", ["denied", "denied among others", "denied and erased", "left to expire"])
 async def test_one_refusal_rules_a_suggestion_out(assistant, clock, how):
     if how == "left to expire":
@@ -179,10 +199,18 @@ async def test_one_refusal_rules_a_suggestion_out(assistant, clock, how):
 
 @pytest.mark.parametrize(
     "proposed",
-    [send("*@example.com"), call("visit", url="https://example.org/*"), call("unclassed", data={}), send("a\x1bb")],
+    [
+        send("*@example.com"),
+        call("visit", url="https://example.org/*"),
+        call("unclassed", data={}),
+        send("a\x1bb"),
+        send(body="See https://example.net/x"),
+    ],
 )
 async def test_nothing_is_suggested_that_grant_add_would_read_as_more(assistant, proposed):
-    await answer(assistant, proposed, times=3)
+    for _ in range(3):
+        assistant.model.add(READ)
+        await answer(assistant, proposed)
     assert suggested(assistant) == []
 
 
