@@ -23,7 +23,7 @@ from remit.adapters.store.schema import WrongKey
 from remit.adapters.store.sql import SqlStore, open_store
 from remit.app.assistant import Assistant
 from remit.features.backups import STREAM, BackedUp, Restored
-from remit.kernel.errors import RemitError
+from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.gate import approvals
 from remit.kernel.gate.approvals import Resolved, Standing
 from remit.kernel.gate.grants import Paused
@@ -99,6 +99,8 @@ def restore(home: Path, given: Path, *, verified: bool = True) -> Restoration:
                 fence_everyone(session)
         _reopen(home, key, on_postgres)
         overwritten, other_files = files.put_files(archive, home)
+    with suppress(UsageError):
+        load_settings(home, {})  # For the time zone that the restored settings name.
     return Restoration(
         path=path,
         made=timestamp(archive.manifest.made),

@@ -9,6 +9,7 @@ import typer
 
 from remit.doors.cli import output
 from remit.doors.cli.output import AsJson
+from remit.kernel.errors import UsageError
 
 if TYPE_CHECKING:
     from remit.app.restoring import Restoration
@@ -41,17 +42,20 @@ def backup(
 
 @commands.command()
 def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup, or a folder, for its newest.")],
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="A backup, or a folder, for its newest.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
     unverified: Annotated[bool, typer.Option("--unverified", help="Take a ledger that fails `verify`.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Put a backup in the home's place, paused. The present home is kept."""
-    from remit.adapters.backup.places import find_backup
+    from remit.adapters.backup.places import backups_folder, find_backup
     from remit.adapters.settings import find_home
     from remit.app import restoring
 
-    home, found = find_home(), find_backup(file)
+    home = find_home()
+    if file is None:
+        raise UsageError(f"Name a backup, or a folder for its newest: remit restore {backups_folder(home)}")
+    found = find_backup(file)
     if output.on_terminal() and not yes and any(home.glob("*")):
         typer.confirm(f"Back up {home}, and put {found.name} in its place?", abort=True, err=True)
     done = restoring.restore(home, found, verified=not unverified)
