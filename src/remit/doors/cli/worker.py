@@ -10,7 +10,6 @@ import typer
 from remit.doors.cli import options, output
 from remit.doors.cli.output import AsJson
 from remit.kernel.errors import RemitError, UsageError
-from remit.kernel.values import storable
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -52,6 +51,7 @@ def worker(
     from remit.adapters.settings import find_home, load_settings
     from remit.app import Assistant
     from remit.app.warming import warm_up
+    from remit.kernel.values import storable
 
     if not load_settings(find_home(), {}).database_url:
         raise UsageError(
@@ -76,6 +76,8 @@ def worker(
 
 
 def _folder(given: Path) -> str:
+    from remit.kernel.values import storable
+
     folder = given.expanduser().resolve()
     if not folder.is_dir():
         raise UsageError(f"The workspace {folder} is not a folder. Create it, or give another with --workspace.")
