@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import anyio
 import pytest
 
-from remit import Assistant
+from remit import Assistant, tool
 from remit.adapters import dispatcher
 from remit.adapters.queue.needs import Means
 
@@ -28,6 +28,14 @@ async def until(condition):
     with anyio.fail_after(60):
         while not condition():
             await anyio.sleep(0.01)
+
+
+def sender(sent):
+    @tool(risk="R4", targets=("to",))
+    def send(to: str) -> None:
+        sent.append(to)
+
+    return send
 
 
 def statuses(assistant):

@@ -28,6 +28,7 @@ from remit.kernel.task.status import Reason, Status
 SWEEP_SECONDS = 1.0
 TICK_SECONDS = 15.0
 _RECONNECT_SECONDS = 0.2
+_SPARED_SECONDS = 1.5
 
 
 class Dispatcher:
@@ -40,7 +41,7 @@ class Dispatcher:
         self._woken = anyio.Event()
         self._fenced: Fenced | None = None
         self._waits = waking.Sweep(self._store)
-        self._swept_at, self._has_waited = 0.0, False
+        self._swept_at, self._spared_until, self._had_a_gap = 0.0, 0.0, False
 
     def enter(self) -> None:
         """Be listed among the workers, or stay so."""
@@ -119,12 +120,18 @@ class Dispatcher:
         self.enter()
         self._services.share_lines()
         abandoned = waking.abandoned(store)
-        # After the database was away every lease looks old, so its holder is given one sweep's time to renew it.
-        silence, self._swept_at = anyio.current_time() - self._swept_at, anyio.current_time()
-        is_after_a_gap = silence > SWEEP_SECONDS + store.lease_seconds / 2 and not self._has_waited
-        self._has_waited = is_after_a_gap
-        waking.wake(store, () if is_after_a_gap else abandoned)
+        waking.wake(store, () if self._spares_holders() else abandoned)
         self._waits.run()
+
+    def _spares_holders(self) -> bool:
+        """After the database was away every lease looks old, so its holder is given a moment to renew it."""
+        now = anyio.current_time()
+        is_after_a_gap = now - self._swept_at > SWEEP_SECONDS + self._store.lease_seconds / 2
+        # Where every sweep is that slow, it is not the database that was away.
+        if is_after_a_gap and not self._had_a_gap:
+            self._spared_until = now + _SPARED_SECONDS
+        self._swept_at, self._had_a_gap = now, is_after_a_gap
+        return now < self._spared_until
 
     def _take(self, group: TaskGroup) -> None:
         while not self.draining and (free := self._concurrency - len(self.running)):

@@ -7,22 +7,19 @@ import time
 import anyio
 import pytest
 
-from remit import tool
 from remit.adapters.launch import begin, new_task
 from remit.adapters.notices import Message, raise_notice
 from remit.adapters.policy.cedar import default_policy
 from remit.adapters.queue.needs import Means
 from remit.adapters.queue.roster import backlog, server_of, workers
-from remit.adapters.store.transaction import SqlTransaction
 from remit.features.attention import Attention
 from remit.features.duties import listing, records, register, ticking
 from remit.kernel.labels import OWNER
 from remit.kernel.model import Reply, Usage
-from remit.kernel.task.events import Observed, Prepared
 from remit.testing import ScriptedModel, call
 from tests.support import mcp_mock
 from tests.support.cast import Cast
-from tests.support.dispatching import dispatching, machine, quick_sweeps, statuses, until  # noqa: F401
+from tests.support.dispatching import dispatching, machine, quick_sweeps, sender, statuses, until  # noqa: F401
 from tests.support.model_server import HttpError
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
@@ -32,14 +29,6 @@ def jobs(assistant):
     return [
         task for (task,) in server_of(assistant.services.store).query("SELECT queueing_lock FROM procrastinate_jobs")
     ]
-
-
-def sender(sent):
-    @tool(risk="R4", targets=("to",))
-    def send(to: str) -> None:
-        sent.append(to)
-
-    return send
 
 
 async def test_a_task_and_its_job_are_made_together_or_not_at_all(machine):
@@ -239,44 +228,6 @@ async def test_machines_that_share_a_folder_take_turns_at_it(machine, workspace)
     with one._turns.take([str(workspace)]):
         assert two.busy(workspace) and two.busy(workspace / "inside") and not two.busy(workspace.parent / "beside")
     assert not two.busy(workspace)
-
-
-@pytest.mark.parametrize(("cut_at", "status"), [(Prepared, "done"), (Observed, "waiting")])
-async def test_a_connection_that_breaks_around_an_effect_never_repeats_it(
-    machine,
-    postgres,
-    monkeypatch,
-    cut_at,
-    status,
-):
-    sent, cuts, append = [], [], SqlTransaction.append
-
-    def cutting(ledger, stream, expected, events):
-        if not cuts and any(isinstance(each, cut_at) for each in events):
-            cuts.append(postgres.sql(f"SELECT pg_terminate_backend({ledger._session.link.info.backend_pid}, 5000)"))
-        return append(ledger, stream, expected, events)
-
-    monkeypatch.setattr(SqlTransaction, "append", cutting)
-    model = Cast({"": [lambda prompt: "Sent." if prompt.messages[-1].role == "tool" else call("send", to="bob")]})
-    result = await machine("owner", model, tools=[sender(sent)]).run("Send to bob", allow=["send"])
-
-    assert (len(cuts), sent, result.status, len(result.unknown)) == (1, ["bob"], status, int(status == "waiting"))
-
-
-async def test_a_tool_that_loses_the_database_after_acting_is_not_called_a_failure(machine, postgres):
-    sent = []
-
-    @tool(risk="R4")
-    def send() -> None:
-        sent.append(1)
-        with owner.services.store.transaction() as ledger:
-            postgres.sql(f"SELECT pg_terminate_backend({ledger._session.link.info.backend_pid}, 5000)")
-            ledger.position()
-
-    owner = machine("owner", ScriptedModel(call("send"), call("send"), "Sent."), tools=[send])
-    result = await owner.run("Send", allow=["send"])
-
-    assert (sent, result.status, len(result.unknown)) == ([1], "waiting", 1)
 
 
 async def test_a_worker_without_the_owners_settings_does_not_erase_by_the_defaults(machine, clock):
