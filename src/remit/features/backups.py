@@ -12,7 +12,7 @@ from remit.kernel.feature import Feature
 from remit.kernel.gate.case import Narrowing
 from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.ledger.events import Event, Place, Row, Rows
-from remit.kernel.ledger.store import Reader
+from remit.kernel.ledger.store import Reader, events_after
 from remit.kernel.task import tree
 from remit.kernel.task.listing import timestamp
 from remit.kernel.task.running import Running
@@ -77,10 +77,6 @@ def _dates_from_before(ledger: Reader, task: str, restored: int) -> bool:
     duty = ledger.row("duties", briefing["id"]) if briefing else None
     if duty is None or duty.data["added"] > restored:
         return False
-    after = restored
-    while page := ledger.follow(after, kinds=("duty.woke",)):
-        runs = (ledger.row("tasks", json.loads(each.envelope)["task"]) for each in page if each.place.owner == duty.key)
-        if any(run and run.status == Status.DONE for run in runs):
-            return False
-        after = page[-1].place.position
-    return True
+    wakings = (each for each in events_after(ledger, restored, ("duty.woke",)) if each.place.owner == duty.key)
+    runs = (ledger.row("tasks", json.loads(each.envelope)["task"]) for each in wakings)
+    return not any(run and run.status == Status.DONE for run in runs)

@@ -5,7 +5,7 @@ one ("Never…", "From now on…"). The last kind holds for that conversation, `
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from remit.adapters.services import Services
@@ -15,7 +15,7 @@ from remit.kernel.feature import Feature, Offer
 from remit.kernel.field.items import Item, Kind
 from remit.kernel.field.words import sentences
 from remit.kernel.labels import OWNER, Trust
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.task import tree
 from remit.kernel.task.events import Started, Text
 from remit.kernel.task.running import Running
@@ -55,8 +55,7 @@ class RuleRetired(Event):
     rule: str
 
     def project(self, rows: Rows, place: Place) -> None:
-        if row := rows.row("rules", self.rule):
-            rows.put(replace(row, status="retired"))
+        update_row(rows, "rules", self.rule, "retired")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,6 @@ The gate does the holding back. No tool reaches this module, so only the owner s
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from remit.adapters.services import Services
 from remit.kernel.errors import RemitError, UsageError
@@ -14,7 +13,7 @@ from remit.kernel.field.digest import parsed, signature
 from remit.kernel.field.items import ERASED
 from remit.kernel.gate.shadow import CASES, TOOLS, Switched
 from remit.kernel.labels import OWNER, Viewer
-from remit.kernel.ledger.events import Event, Place, Recorded, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Recorded, Row, Rows, update_row
 from remit.kernel.ledger.store import Store
 from remit.kernel.task import tree
 from remit.kernel.task.events import Check, Decided
@@ -36,8 +35,7 @@ class Marked(Event):
     right: bool
 
     def project(self, rows: Rows, place: Place) -> None:
-        if row := rows.row(CASES, self.parents[0]):
-            rows.put(replace(row, status="right" if self.right else "wrong"))
+        update_row(rows, CASES, self.parents[0], "right" if self.right else "wrong")
 
 
 def feature(services: Services) -> Feature:

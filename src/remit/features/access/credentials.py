@@ -11,7 +11,7 @@ from enum import StrEnum
 
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.labels import OWNER, UNTRUSTED, Label, Sensitivity, Viewer
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.ledger.store import Store, Transaction
 from remit.kernel.task import tree
 from remit.kernel.task.events import Text
@@ -62,8 +62,7 @@ class Ended(Event):
     id: str
 
     def project(self, rows: Rows, place: Place) -> None:
-        if row := rows.row("credentials", self.id):
-            rows.put(replace(row, status="ended"))
+        update_row(rows, "credentials", self.id, "ended")
 
 
 class Listening(Event):

@@ -7,14 +7,14 @@ as approve, or approve another payload.
 import hashlib
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from remit.features.access.credentials import STREAM, Credential, Refused
 from remit.kernel.gate.approvals import Approval
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.labels import OWNER
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.ledger.store import Store
 from remit.kernel.task import tree
 from remit.kernel.values import Json, Value, canonical_json, storable
@@ -51,8 +51,7 @@ class PasskeyUsed(Event):
     count: int = 0
 
     def project(self, rows: Rows, place: Place) -> None:
-        if row := rows.row("passkeys", self.id):
-            rows.put(replace(row, data={"count": self.count, "used": place.at}))
+        update_row(rows, "passkeys", self.id, count=self.count, used=place.at)
 
 
 class PasskeyRemoved(Event):

@@ -1,14 +1,13 @@
 """What becomes of a notice after it is raised: its route, each attempt to deliver it, and the owner's rating."""
 
-from dataclasses import replace
 from enum import StrEnum
-from typing import Any
 
 from remit.adapters.notices import VIEW
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.task.events import Text
 
 RATINGS = "ratings"
+ALL_TOPICS = "all"
 SPOKEN = "spoken"
 
 
@@ -43,12 +42,6 @@ class Stage(StrEnum):
     DIGESTED = "digested"
 
 
-def _update(rows: Rows, place: Place, status: str = "", **data: Any) -> Row | None:
-    if row := rows.row(VIEW, place.owner):
-        rows.put(replace(row, status=status or row.status, data=row.data | data))
-    return row
-
-
 class Routed(Event):
     kind = "notice.routed"
     route: Route
@@ -57,7 +50,7 @@ class Routed(Event):
 
     def project(self, rows: Rows, place: Place) -> None:
         status = Stage.OWED if self.route is Route.NOW else self.route
-        row = _update(rows, place, status, route=self.route, ground=self.ground)
+        row = update_row(rows, VIEW, place.owner, status, route=self.route, ground=self.ground)
         if row and self.route is not Route.DROPPED:
             rows.put(Row(SPOKEN, f"gist {row.group} {row.data['gist']}", place.position, data={"at": place.at}))
         if row and self.route is not Route.DROPPED and self.ground != Ground.ALIKE.name:
@@ -80,7 +73,8 @@ class Carried(Event):
         row = rows.row(VIEW, place.owner)
         tries = (row.data.get("tries", 0) if row else 0) + (self.stage is Stage.SENDING)
         problem = place.position if self.stage in (Stage.OWED, Stage.FAILED) else 0
-        _update(rows, place, self.stage, channel=self.channel, retry_at=self.retry_at, tries=tries, problem=problem)
+        data = {"channel": self.channel, "retry_at": self.retry_at, "tries": tries, "problem": problem}
+        update_row(rows, VIEW, place.owner, self.stage, **data)
 
 
 class Rated(Event):
@@ -88,12 +82,10 @@ class Rated(Event):
     useful: bool
 
     def project(self, rows: Rows, place: Place) -> None:
-        if (row := _update(rows, place, useful=self.useful)) is None:
+        if (row := update_row(rows, VIEW, place.owner, useful=self.useful)) is None:
             return
         # Rating a notice again replaces its rating.
         step = (1 if self.useful else -1) - {None: 0, True: 1, False: -1}[row.data.get("useful")]
-        for topic in (row.group, ""):
-            total = rows.row(RATINGS, topic or "all")
-            rows.put(
-                Row(RATINGS, topic or "all", place.position, data={"net": (total.data["net"] if total else 0) + step})
-            )
+        for topic in (row.group, ALL_TOPICS):
+            total = rows.row(RATINGS, topic)
+            rows.put(Row(RATINGS, topic, place.position, data={"net": (total.data["net"] if total else 0) + step}))

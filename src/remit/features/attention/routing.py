@@ -6,7 +6,7 @@ from remit.adapters.durations import parse_duration
 from remit.adapters.notices import RAISED, VIEW, Message, Priority, Raised, notice_id, raise_notice, stream
 from remit.adapters.watching.snapshot import is_restricted
 from remit.features.attention import gate
-from remit.features.attention.events import RATINGS, SPOKEN, Carried, Ground, Route, Routed, Stage
+from remit.features.attention.events import ALL_TOPICS, RATINGS, SPOKEN, Carried, Ground, Route, Routed, Stage
 from remit.features.attention.settings import Settings
 from remit.kernel.field.digest import one_line
 from remit.kernel.labels import UNTRUSTED
@@ -30,7 +30,7 @@ def route(store: Store, settings: Settings) -> None:
 
 
 def threshold_for(reader: Reader, topic: str) -> float:
-    own, shared = (row.data["net"] if (row := reader.row(RATINGS, key)) else 0 for key in (topic, "all"))
+    own, shared = (row.data["net"] if (row := reader.row(RATINGS, key)) else 0 for key in (topic, ALL_TOPICS))
     return gate.threshold(own, shared)
 
 

@@ -3,7 +3,6 @@
 The goal counts as the owner's words, so once a task has written to the file, nothing in it is taken in.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from remit.adapters.notices import Message, raise_notice
@@ -15,8 +14,7 @@ from remit.features.duties.records import Entry
 from remit.kernel.errors import UsageError
 from remit.kernel.intake.trust import author_of
 from remit.kernel.labels import OWNER
-from remit.kernel.ledger.events import Recorded
-from remit.kernel.ledger.store import Store, Transaction
+from remit.kernel.ledger.store import Store, Transaction, events_after
 
 _WORTH = 0.8
 
@@ -34,7 +32,7 @@ def take_in(services: Services, entry: Entry) -> bool:
     if register.file_version(store, content) == entry.state.file_version:
         return False
     real = str(path.resolve())
-    effects = standing_effects(_journal_since(store, entry.position))
+    effects = standing_effects(events_after(store, entry.position, (Began.kind, Changed.kind, Undid.kind)))
     tampered = entry.state.tampered or any(_wrote(store, each, real) for each in effects)
     if not tampered and any(_may_be_writing(each, real) for each in effects):
         return False
@@ -99,12 +97,6 @@ def _refuse(services: Services, ledger: Transaction, entry: Entry, refused: Edit
 def _tell(services: Services, ledger: Transaction, entry: Entry, problem: str, text: str) -> None:
     message = Message(text=services.scrubber().scrub(text), why="A duty's file differs from what is in force.")
     raise_notice(services.store, ledger, entry.id, f"edit {problem}", message, worth=_WORTH)
-
-
-def _journal_since(store: Store, position: int) -> Iterator[Recorded]:
-    while page := store.follow(position, kinds=(Began.kind, Changed.kind, Undid.kind)):
-        yield from page
-        position = page[-1].place.position
 
 
 def _wrote(store: Store, effect: Effect, path: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from remit.features.duties.duty import Duty
 from remit.kernel.gate import shadow
 from remit.kernel.gate.verdicts import Decision, Rule
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.task.events import Text
 from remit.kernel.values import Value
 
@@ -40,8 +40,7 @@ def stream(duty: str) -> str:
 
 
 def _update(rows: Rows, place: Place, standing: str = "", **data: Any) -> None:
-    if row := rows.row(VIEW, place.owner):
-        rows.put(replace(row, status=standing or row.status, data=row.data | data | {"version": place.version}))
+    update_row(rows, VIEW, place.owner, standing, version=place.version, **data)
 
 
 class Pinned(Event):
@@ -187,4 +186,4 @@ class Receipt(Event):
             data["spent"] = (0 if is_new_period else row.data["spent"]) + (self.cost or 0)
             data["spending_since"] = place.at if is_new_period else row.data["spending_since"]
             data["last_task"] = self.task
-        rows.put(replace(row, data=row.data | data | {"version": place.version}))
+        update_row(rows, VIEW, place.owner, version=place.version, **data)

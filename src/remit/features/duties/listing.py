@@ -6,7 +6,7 @@ from remit.features.duties.records import Entry
 from remit.features.duties.schedule import local_time
 from remit.kernel.gate.grants import is_paused
 from remit.kernel.ledger.events import Recorded
-from remit.kernel.ledger.store import Store
+from remit.kernel.ledger.store import Store, events_after
 from remit.kernel.task import tree
 from remit.kernel.task.history import load
 from remit.kernel.task.report import Effect
@@ -57,11 +57,9 @@ def receipts(store: Store, entry: Entry, limit: int = 100, *, runs_only: bool = 
 
 
 def receipts_since(store: Store, position: int) -> list[Json]:
-    everyone, found = {each.id: each for each in records.entries(store)}, []
-    while page := store.follow(position, kinds=(Receipt.kind,)):
-        found += [_shown(store, everyone[each.place.owner], each) for each in page if each.place.owner in everyone]
-        position = page[-1].place.position
-    return found
+    everyone = {each.id: each for each in records.entries(store)}
+    found = events_after(store, position, (Receipt.kind,))
+    return [_shown(store, everyone[each.place.owner], each) for each in found if each.place.owner in everyone]
 
 
 def _shown(store: Store, entry: Entry, recorded: Recorded) -> Json:

@@ -1,14 +1,14 @@
 """Changes to the identity that someone other than the owner suggested. One that waits is shown to no model."""
 
 import difflib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from remit.adapters.services import Services
 from remit.features.identity import versions
 from remit.features.identity.text import check_length, with_line
 from remit.kernel.errors import RemitError
 from remit.kernel.labels import OWNER, Label
-from remit.kernel.ledger.events import Event, Place, Recorded, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Recorded, Row, Rows, update_row
 from remit.kernel.task import tree
 from remit.kernel.task.events import Text
 from remit.kernel.values import storable
@@ -34,8 +34,7 @@ class Ruled(Event):
     accepted: bool
 
     def project(self, rows: Rows, place: Place) -> None:
-        if row := rows.row(VIEW, place.owner):
-            rows.put(replace(row, status="accepted" if self.accepted else "rejected"))
+        update_row(rows, VIEW, place.owner, "accepted" if self.accepted else "rejected")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ Every write is checked against that state in its own transaction, so no phase is
 phase that has passed, a repeat changes nothing, and there is one outcome.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from remit.features.meetings.objects import (
     NEXT_PHASES,
@@ -18,7 +18,7 @@ from remit.features.meetings.objects import (
 )
 from remit.kernel.errors import RemitError
 from remit.kernel.labels import Label
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.ledger.store import Conflict, Reader, Transaction
 from remit.kernel.task import tree
 from remit.kernel.task.status import is_final
@@ -32,11 +32,6 @@ def meeting_id(task: str) -> str:
 
 def task_id(meeting: str) -> str:
     return "t_" + meeting.removeprefix("mt_")
-
-
-def _set_status(rows: Rows, meeting: str, status: str, **data: object) -> None:
-    if row := rows.row(VIEW, meeting):
-        rows.put(replace(row, status=status, data=row.data | data))
 
 
 class Convened(Event):
@@ -71,9 +66,9 @@ class Closed(Event):
     body: Outcome | None = None
 
     def project(self, rows: Rows, place: Place) -> None:
-        _set_status(rows, place.owner, "decided" if self.decided else "no decision")
+        update_row(rows, VIEW, place.owner, "decided" if self.decided else "no decision")
         if self.supersedes:
-            _set_status(rows, self.supersedes, "superseded", by=place.owner)
+            update_row(rows, VIEW, self.supersedes, "superseded", by=place.owner)
 
 
 @dataclass(frozen=True, slots=True)

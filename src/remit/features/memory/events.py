@@ -4,11 +4,10 @@ Each addition is a stream of its own, so that following a source never means rea
 owner chose (ids, keys, batches) stand in bodies; envelopes hold only their keyed hashes.
 """
 
-from dataclasses import replace
 from enum import StrEnum
 
 from remit.kernel.labels import Trust
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.values import Value
 
 MEMORIES = "memories"
@@ -81,9 +80,8 @@ class Reviewed(Event):
 
     def project(self, rows: Rows, place: Place) -> None:
         for memory in self.memories:
-            if row := rows.row(MEMORIES, memory):
-                rows.put(replace(row, status=Status.ACTIVE if self.accepted else Status.REJECTED))
-                rows.drop(INFERENCES, memory)
+            update_row(rows, MEMORIES, memory, Status.ACTIVE if self.accepted else Status.REJECTED)
+            rows.drop(INFERENCES, memory)
 
 
 class Consolidated(Event):

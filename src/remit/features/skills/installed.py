@@ -1,10 +1,10 @@
 """Installed skills. Their files are kept in the ledger under one hash, so what runs is what the owner installed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from remit.kernel.errors import RemitError
 from remit.kernel.labels import UNTRUSTED
-from remit.kernel.ledger.events import Event, Place, Row, Rows
+from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
 from remit.kernel.ledger.store import Reader, Store
 from remit.kernel.values import Value
 
@@ -52,8 +52,7 @@ class Removed(Event):
     skill: str
 
     def project(self, rows: Rows, place: Place) -> None:
-        if row := rows.row(_VIEW, self.skill):
-            rows.put(replace(row, status="removed"))
+        update_row(rows, _VIEW, self.skill, "removed")
 
 
 def installed(reader: Reader) -> dict[str, Skill]:

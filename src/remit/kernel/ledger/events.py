@@ -6,7 +6,7 @@ never has to chase them, and rebuilding them gives the same rows before and afte
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
@@ -35,6 +35,13 @@ class Rows(Protocol):
         """Insert the row, or replace the one with its view and key."""
 
     def drop(self, view: str, key: str) -> None: ...
+
+
+def update_row(rows: Rows, view: str, key: str, status: str = "", /, **data: Any) -> Row | None:
+    """Change the row's status, if one is given, and these parts of its data. Gives the row as it was, if it exists."""
+    if row := rows.row(view, key):
+        rows.put(replace(row, status=status or row.status, data=row.data | data))
+    return row
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The Store port. Calls are synchronous and short, and may come from any thread or process."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -77,6 +77,13 @@ class Reader(Protocol):
 
     def holder_alive(self, holder: str) -> bool:
         """Whether the process that took a lease may still be there, though it may be frozen or have lost the lease."""
+
+
+def events_after(reader: Reader, position: int, kinds: Collection[str] = ()) -> Iterator[Recorded]:
+    """All that `Reader.follow` would give, read a page at a time."""
+    while page := reader.follow(position, kinds=kinds):
+        yield from page
+        position = page[-1].place.position
 
 
 class Transaction(Reader, Protocol):
