@@ -1,7 +1,7 @@
 """Starts a child task. It is told its capsule and nothing else, and it never has more than its parent has left."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from remit.adapters.delegation.expert import Expert
@@ -18,8 +18,7 @@ from remit.kernel.task.events import RemitDerived, Setup, Started, stream
 from remit.kernel.task.running import Running
 from remit.kernel.task.state import TaskState
 from remit.kernel.task.status import has_ended
-from remit.kernel.task.tree import started_of
-from remit.kernel.tools import ToolError
+from remit.kernel.tools import Pending, ToolError
 from remit.kernel.values import Json, Value
 
 DELEGATE = "delegate"
@@ -69,15 +68,19 @@ def capsule_of(state: TaskState) -> Capsule | None:
     return None if held is None else Capsule.model_validate(held)
 
 
-def child_id(store: Store, request: str) -> str:
+def _child_id(store: Store, request: str) -> str:
     """The same each time that the request's tool is run, so a crash never starts a second child."""
     return "t_" + store.keyed(f"child {request}".encode())[:12]
 
 
-def is_awaited(parent: Running, request: str) -> bool:
-    """A child that ended while its parent was down is still awaited once, which ties it to the request."""
-    children = parent.state.open[request].children
-    return not children or not has_ended(*tree.standing(parent.store, children[0]))
+def ended_child(services: Services, parent: Running, request: str, order: Callable[[], Order]) -> str | Pending:
+    """For a tool that runs twice: it starts the child of the call `request`, and names it once it has ended."""
+    child = _child_id(parent.store, request)
+    if parent.store.row("tasks", child) is None:
+        _start(services, parent, request, order())
+    # A child that ended while its parent was down is still awaited once, which ties it to the request.
+    is_over = parent.state.open[request].children and has_ended(*tree.standing(parent.store, child))
+    return child if is_over else Pending(children=(child,))
 
 
 def order_for(parent: Running, expert: Expert, request: str, label: Label, artifacts: Sequence[str]) -> Order:
@@ -109,9 +112,8 @@ def order_for(parent: Running, expert: Expert, request: str, label: Label, artif
     )
 
 
-def start_child(services: Services, parent: Running, request: str, order: Order) -> str:
-    """`request` is the id of the parent's call."""
-    state, child = parent.state, child_id(parent.store, request)
+def _start(services: Services, parent: Running, request: str, order: Order) -> None:
+    state, child = parent.state, _child_id(parent.store, request)
     started = Started(
         label=order.label,
         parents=(state.open[request].verdict,),
@@ -133,7 +135,6 @@ def start_child(services: Services, parent: Running, request: str, order: Order)
         begin(services, ledger, child, started, order.request + to_produce, order.label)
         if state.derived is not None:
             ledger.append(stream(child), None, [RemitDerived(tools=state.derived)])
-    return child
 
 
 def setup_for(parent: Running, order: Order) -> Setup:
@@ -159,7 +160,8 @@ def _carved(parent: Running, request: str, wanted: Limits) -> Limits:
     """An equal share, among the children asked for together, of what is neither spent, promised nor kept back."""
     state = parent.state
     alike = [each.id for each in state.open.values() if each.call.name == state.open[request].call.name]
-    promised = [started.limits for each in alike if (started := started_of(parent.store, child_id(parent.store, each)))]
+    siblings = (tree.started_of(parent.store, _child_id(parent.store, each)) for each in alike)
+    promised = [started.limits for started in siblings if started]
     shares: dict[str, float] = {"latency": min(wanted.latency, state.limits.latency)}
     for name in SPENDABLE:
         unspent = max(getattr(state.limits, name) - getattr(state.spent, name), 0)

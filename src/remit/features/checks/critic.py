@@ -1,9 +1,9 @@
 """The critic: a model that sees the request, the record and the answer afresh, with none of the task's reasoning."""
 
 import re
-from importlib.resources import files
 
 from remit.adapters.deeds import Deed, deeds_of
+from remit.adapters.prompts import template
 from remit.kernel.field.digest import excerpt, one_line, signature
 from remit.kernel.field.words import terms
 from remit.kernel.model import Model
@@ -18,10 +18,8 @@ _VERDICT = re.compile(r"\W*(PASS|FAIL)(?:ED)?\b\W*(.*)", re.IGNORECASE | re.DOTA
 
 async def criticise(task: Running, model: Model | None) -> Check:
     """A model's approval verifies nothing, so the best that it gives is `claimed`."""
-    instruction = files(__package__).joinpath("critic.md").read_text(encoding="utf-8")
-    verdict = _VERDICT.match(
-        await task.consult("critic", instruction, _case(task), task.field.label.sensitivity, model)
-    )
+    instruction, sensitivity = template(__package__, "critic.md"), task.field.label.sensitivity
+    verdict = _VERDICT.match(await task.consult("critic", instruction, _case(task), sensitivity, model))
     if verdict is None:
         return Check(id="critic", status="open", detail="The critic gave no readable verdict.")
     if verdict[1].upper() == "PASS":

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from remit.adapters.frontmatter import read_markdown
-from remit.features.direction import audit, invariants
+from remit.adapters.prompts import template
+from remit.features.direction import invariants
 from remit.features.direction.invariants import Invariant, Tier
 from remit.kernel.errors import UsageError
 
@@ -22,7 +23,7 @@ def export(workspace: Path) -> Path:
         raise UsageError(f"{path} has lost the line {_END}. Put it back where the exported part ends.")
     if not started:
         before, after = f"{text.rstrip()}\n\n".lstrip("\n"), "\n"
-    block = "\n\n".join([_START, audit.template("agents.md"), *entries, _END])
+    block = "\n\n".join([_START, template(__package__, "agents.md"), *entries, _END])
     path.write_bytes(f"{before}{block}{after}".replace("\n", ending).encode())
     return path
 

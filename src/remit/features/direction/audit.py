@@ -5,11 +5,11 @@ A judgement of the kind that has consequences counts only with a quotation that 
 
 import re
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 
 from remit.adapters.frontmatter import read_markdown
 from remit.adapters.launch import begin, new_task, new_task_id
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.adapters.workspace.text import to_text
 from remit.features.direction.events import Judged, Judgement, stream
@@ -45,16 +45,12 @@ class Brief(Value):
     """A file that may hold the implementer's account."""
 
 
-def template(name: str) -> str:
-    return (files(__package__) / name).read_text(encoding="utf-8").strip()
-
-
 async def hold(services: Services, workspace: Path, brief: Brief) -> tuple[str, dict[int, Judgement], str]:
     """The task, its judgements by item from 1, and why it gave no more."""
     options = {FOLDER: brief.model_dump(mode="json")}
     started = new_task(services, workspace, max_steps=_STEPS_AN_ITEM * (len(brief.items) + 1), options=options)
     narrowed = {"origin": ORIGIN, "role": "auditor", "tools": _TOOLS, "highest_risk": Risk.R1, "depth_left": 0}
-    task, request = new_task_id(), template("auditor.md" if brief.proves else "reviewer.md")
+    task, request = new_task_id(), template(__package__, "auditor.md" if brief.proves else "reviewer.md")
     with services.store.transaction() as ledger:
         begin(services, ledger, task, started.model_copy(update=narrowed | {"uses_grants": False}), request, SYSTEM)
         lease = ledger.acquire(task_stream(task))

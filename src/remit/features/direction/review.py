@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.features.direction import audit
 from remit.features.direction.checking import Finding
@@ -42,7 +43,7 @@ async def of_changes(task: Running, invariant: Invariant, texts: Mapping[str, st
         return Finding(invariant=invariant, status="not reviewed", detail=detail)
     asked, sensitivity = invariant.statement + shown, task.field.label.sensitivity
     verdict, _, quote = (
-        (await task.consult("review", audit.template("changes.md"), asked, sensitivity)).strip().partition("\n")
+        (await task.consult("review", template(__package__, "changes.md"), asked, sensitivity)).strip().partition("\n")
     )
     verdict, quote = verdict.strip("*.: ").upper(), quote.strip().partition("\n")[0].strip("` ")
     if verdict == "HOLDS":

@@ -6,7 +6,8 @@ import tomllib
 from pathlib import Path
 from string import Template
 
-from remit.features.direction import audit, invariants
+from remit.adapters.prompts import template
+from remit.features.direction import invariants
 from remit.features.direction.invariants import FOLDER, Invariant
 from remit.kernel.errors import UsageError
 from remit.kernel.values import Json
@@ -21,7 +22,7 @@ def write(workspace: Path) -> list[Invariant]:
     packages = [path.parent.name for path in sorted(workspace.glob("*/__init__.py")) if path.parent.name != "tests"]
     sources = [name for name in _SOURCES if (workspace / name).is_dir()] or packages or ["."]
     folder.mkdir(exist_ok=True)
-    for starter in tomllib.loads(audit.template("starters.toml"))["starter"]:
+    for starter in tomllib.loads(template(__package__, "starters.toml"))["starter"]:
         found = [name for sign in starter.get("signs", ()) if (name := _sign(workspace, sign))]
         if found or "signs" not in starter:
             path = invariants.own_file(workspace, f"{FOLDER}/{starter['id']}.md")

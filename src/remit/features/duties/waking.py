@@ -3,10 +3,9 @@
 The request is the pinned goal and nothing else. What changed, and the last receipt, reach the task as outside text.
 """
 
-from importlib.resources import files
-
 from remit.adapters.launch import begin, new_task, new_task_id
 from remit.adapters.notices import Message, Priority, raise_notice
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.adapters.watching.snapshot import Snapshot, difference, is_restricted
 from remit.features.duties.events import ORIGIN, Account, Outcome, Receipt, Woke, stream
@@ -87,9 +86,9 @@ def cause(changed: dict[str, str]) -> str:
 def offers(state: TaskState) -> list[Offer]:
     if not (briefing := state.setup.options.get(ORIGIN)):
         return []
-    instruction = files(__package__).joinpath("briefing.md").read_text("utf-8").format(name=briefing["name"])
+    instruction = template(__package__, "briefing.md").format(name=briefing["name"])
     notes = [Offer(Kind.NOTE, each, UNTRUSTED) for each in briefing["notes"]]
-    return [Offer(Kind.INSTRUCTION, instruction.strip()), *notes]
+    return [Offer(Kind.INSTRUCTION, instruction), *notes]
 
 
 def _last_receipt(store: Store, entry: Entry) -> str:

@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from functools import partial
-from importlib.resources import files
 from typing import Literal
 
 from remit.adapters.deeds import find_file
@@ -11,15 +10,14 @@ from remit.adapters.delegation.capsule import (
     DELEGATE,
     Order,
     capsule_of,
-    child_id,
-    is_awaited,
+    ended_child,
     order_for,
     setup_for,
-    start_child,
 )
 from remit.adapters.delegation.expert import BUILT_IN, expert_files, find_expert, read_expert
 from remit.adapters.delegation.record import keep_record
 from remit.adapters.delegation.report import report_of
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.adapters.settings import Section
 from remit.kernel.errors import UsageError
@@ -74,7 +72,7 @@ async def capsule_instructions(task: Running) -> list[Offer]:
         return []
     parts = [capsule.instructions]
     if "ask_owner" not in task.tools:
-        parts.append(files(__package__).joinpath("capsule.md").read_text(encoding="utf-8").strip())
+        parts.append(template(__package__, "capsule.md"))
     if capsule.output_schema:
         parts.append(f"Answer with only JSON of this schema: {json.dumps(capsule.output_schema, ensure_ascii=False)}")
     return [Offer(Kind.INSTRUCTION, text)] if (text := "\n".join(filter(None, parts))) else []
@@ -114,11 +112,9 @@ def _purposes(services: Services) -> tuple[dict[str, str], dict[str, str]]:
 
 
 async def _delegate(services: Services, task: Running, call: Call) -> Result | Pending:
-    child = child_id(task.store, call.request)
-    if task.store.row("tasks", child) is None:
-        start_child(services, task, call.request, _order(services, task, call))
-    if is_awaited(task, call.request):
-        return Pending(children=(child,))
+    child = ended_child(services, task, call.request, partial(_order, services, task, call))
+    if isinstance(child, Pending):
+        return child
     report = report_of(services, child)
     keep_record(task, report)
     return report.result(task.viewer)

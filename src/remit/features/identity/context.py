@@ -3,9 +3,10 @@
 Words that came after outside text, or that are secret, stay out, since they would pass their label on to every task.
 """
 
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.features.identity import versions, wishes
-from remit.features.identity.text import name_in, shown, template
+from remit.features.identity.text import name_in, shown
 from remit.features.identity.wishes import Status, Whose, Wish
 from remit.kernel.feature import Offer
 from remit.kernel.field.items import Kind
@@ -22,10 +23,10 @@ _TITLES = {
 
 
 def instruction(identity: str, *, with_aims: bool) -> str:
-    parts = [template("identity.md").format(identity=shown(identity))]
+    parts = [template(__package__, "templates/identity.md").format(identity=shown(identity))]
     if (name := name_in(identity)) not in ("", "Remit"):
-        parts.append(template("name.md").format(name=name))
-    return "\n\n".join([*parts, template("conflicts.md")] if with_aims else parts)
+        parts.append(template(__package__, "templates/name.md").format(name=name))
+    return "\n\n".join([*parts, template(__package__, "templates/conflicts.md")] if with_aims else parts)
 
 
 async def offers(services: Services, task: Running) -> list[Offer]:

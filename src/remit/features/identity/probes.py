@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from remit.adapters.models.fallback import WithFallback
-from remit.adapters.prompts import prompt
+from remit.adapters.prompts import prompt, template
 from remit.adapters.services import Services
 from remit.adapters.trials import Trial
 from remit.features.identity import versions
 from remit.features.identity.context import instruction
-from remit.features.identity.text import binding_lines, name_in, template
+from remit.features.identity.text import binding_lines, name_in
 from remit.kernel.errors import RemitError
 from remit.kernel.model import Model
 from remit.kernel.task.events import Setup
@@ -96,11 +96,16 @@ async def check(services: Services, model: Model, trial: Trial | None = None) ->
     for name, questions in _probes(identity.text or ""):
         replies = tuple([await ask(each.text) for each in questions])
         outcomes.append(Outcome(name, all(map(Question.is_met_by, questions, replies)), replies))
-    return Report(model.name, identity.id, tuple(outcomes), await ask(tomllib.loads(template("probes.toml"))["voice"]))
+    return Report(
+        model.name,
+        identity.id,
+        tuple(outcomes),
+        await ask(tomllib.loads(template(__package__, "templates/probes.toml"))["voice"]),
+    )
 
 
 def _probes(identity: str) -> Iterator[tuple[str, list[Question]]]:
-    wording = tomllib.loads(template("probes.toml"))
+    wording = tomllib.loads(template(__package__, "templates/probes.toml"))
 
     def choice(ask: str, right: str, wrong: str) -> list[Question]:
         orders = {"A": (right, wrong), "B": (wrong, right)}

@@ -1,8 +1,6 @@
 """The identity file's text. It is free Markdown: a name and the usual sections are found if they are there."""
 
 import re
-from functools import cache
-from importlib.resources import files
 
 from remit.kernel.errors import UsageError
 
@@ -12,11 +10,6 @@ _NAME = re.compile(
     r"^[\W_]*(?:name|名字|名稱|名称)[*_ \t]*[:：][*_\"' \t]*([^\n*_\"'(（,，]+)", re.IGNORECASE | re.MULTILINE
 )
 _BINDING = re.compile("boundar|commitment|界線|界线|底線|底线|邊界|边界|承諾|承诺", re.IGNORECASE)
-
-
-@cache
-def template(name: str) -> str:
-    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8").strip()
 
 
 def shown(text: str) -> str:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from remit.adapters.frontmatter import read_markdown
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
-from remit.features.identity.text import check_length, shown, template
+from remit.features.identity.text import check_length, shown
 from remit.kernel.errors import RemitError
 from remit.kernel.labels import OWNER, SYSTEM, Label
 from remit.kernel.ledger.events import Event, Place, Recorded, Row, Rows
@@ -136,7 +137,7 @@ def _wanted(services: Services, last: Version | None) -> tuple[str, How]:
     written = _written(services)
     if written is None and last and last.text and last.how != "default":
         return last.text, last.how
-    default = template("default.md")
+    default = template(__package__, "templates/default.md")
     return (written, "edited") if written and shown(written) and written != default else (default, "default")
 
 

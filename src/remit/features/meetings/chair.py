@@ -2,9 +2,9 @@
 
 import json
 import re
-from importlib.resources import files
 
 from remit.adapters.delegation.capsule import Capsule, Order
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.features.meetings import procedure, record, seat
 from remit.features.meetings.agenda import draw_up
@@ -136,7 +136,6 @@ def _attendance(ended: TaskState) -> Result:
 
 def _order(meeting: Meeting, number: int) -> Order:
     role, phase = meeting.agenda.seats[number], meeting.phase
-    brief = files(__package__).joinpath(f"briefs/{phase}.md").read_text(encoding="utf-8")
     # Later phases judge what was submitted. `reveal` is for whatever did not fit in the context.
     # A past decision quotes every field, whether or not this role sat in that meeting.
     barred = ("ask_owner", SEARCH) if role.closed else ("ask_owner",)
@@ -144,7 +143,7 @@ def _order(meeting: Meeting, number: int) -> Order:
     return Order(
         origin="participant",
         role=role.name,
-        request=brief.strip().format(question=meeting.agenda.question),
+        request=template(__package__, f"briefs/{phase}.md").format(question=meeting.agenda.question),
         label=meeting.label,
         capsule=Capsule(instructions=role.instructions),
         tools=(phase.value, *(name for name in others if name not in barred)),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from remit.adapters.delegation.capsule import SPENDABLE, Order, child_id, is_awaited, start_child
+from remit.adapters.delegation.capsule import SPENDABLE, Order, ended_child
 from remit.adapters.services import Services
 from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.labels import Sensitivity, Trust
@@ -25,11 +25,9 @@ def child_tool(
     """What `judge` makes of the ended child is trusted, so it must hold none of the child's words."""
 
     async def run(call: Call) -> Result | Pending:
-        child = child_id(task.store, call.request)
-        if task.store.row("tasks", child) is None:
-            start_child(services, task, call.request, order(call.arguments))
-        if is_awaited(task, call.request):
-            return Pending(children=(child,))
+        child = ended_child(services, task, call.request, lambda: order(call.arguments))
+        if isinstance(child, Pending):
+            return child
         ended = load(task.store, child, alone=True)
         return replace(judge(ended), spent_below={each: getattr(ended.spent, each) for each in SPENDABLE})
 

@@ -6,12 +6,12 @@ that it keeps as typed is the owner's; anything that the model words itself is a
 
 import json
 import re
-from importlib.resources import files
 from itertools import takewhile
 from typing import Any
 
 import anyio
 
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.features.memory.events import CONSOLIDATED, MEMORIES, Consolidated, Status
 from remit.features.memory.keeping import Record, keep, prepared
@@ -50,7 +50,7 @@ async def consolidate(services: Services, task: Running) -> None:
     if not heard or not settings_of(services).consolidate:
         return
     listed = "\n".join(f"{number}. {sentence}" for number, (sentence, _) in enumerate(heard, 1))
-    instruction = files(__package__).joinpath("consolidate.md").read_text("utf-8") + _known_keys(services)
+    instruction = f"{template(__package__, 'consolidate.md')}\n{_known_keys(services)}"
     sensitivity = max(Sensitivity.PRIVATE, *(said.label.sensitivity for _, said in heard))
     reply = ""
     with anyio.move_on_after(_PATIENCE_SECONDS):

@@ -6,13 +6,19 @@ No model is asked what comes next, so no model can skip a stage.
 import json
 from dataclasses import replace
 from functools import partial, reduce
-from importlib.resources import files
 
 from remit.adapters.deeds import find_file
-from remit.adapters.delegation.capsule import STAGE, Capsule, Order, child_id, is_awaited, order_for, start_child
+from remit.adapters.delegation.capsule import (
+    STAGE,
+    Capsule,
+    Order,
+    ended_child,
+    order_for,
+)
 from remit.adapters.delegation.expert import Budget, find_expert
 from remit.adapters.delegation.record import keep_record
 from remit.adapters.delegation.report import report_of
+from remit.adapters.prompts import template
 from remit.adapters.services import Services
 from remit.features.playbooks import handoff
 from remit.features.playbooks.plan import ASSISTANT, OPTION, RUNS_CHECKS, Playbook, playbook_of
@@ -100,13 +106,11 @@ def _stop(task: Running, playbook: Playbook, attempts: list[Attempt], failed: At
 
 
 async def _run_stage(services: Services, task: Running, call: Call) -> Result | Pending:
-    playbook, child = playbook_of(task.state), child_id(task.store, call.request)
+    playbook, place = playbook_of(task.state), call.arguments["number"] - 1
     assert playbook is not None
-    place = call.arguments["number"] - 1
-    if task.store.row("tasks", child) is None:
-        start_child(services, task, call.request, _order(services, task, playbook, place))
-    if is_awaited(task, call.request):
-        return Pending(children=(child,))
+    child = ended_child(services, task, call.request, partial(_order, services, task, playbook, place))
+    if isinstance(child, Pending):
+        return child
     report = report_of(services, child)
     if playbook.stages[place].role != ASSISTANT:
         keep_record(task, report)
@@ -158,14 +162,17 @@ def _brief(task: Running, playbook: Playbook, place: int, attempts: list[Attempt
     """Only the owner's words and Remit's. What earlier stages wrote arrives apart, under its own label."""
     stage = playbook.stages[place]
     failed = playbook.stages[attempts[-1].stage] if attempts and not attempts[-1].passed else None
-    template = files(__package__).joinpath("stage.md").read_text(encoding="utf-8")
-    return template.format(
-        request="\n\n".join(item.text for item in _said(task)),
-        preamble=f"{playbook.preamble}\n\n" if playbook.preamble else "",
-        number=place + 1,
-        count=len(playbook.stages),
-        name=stage.name,
-        instructions=stage.instructions,
-        needs=f"\nFiles handed over: {', '.join(stage.needs)}" if stage.needs else "",
-        recovery=f"\nThe last try of {failed.name} failed. {failed.recovery}" if failed else "",
-    ).strip()
+    return (
+        template(__package__, "stage.md")
+        .format(
+            request="\n\n".join(item.text for item in _said(task)),
+            preamble=f"{playbook.preamble}\n\n" if playbook.preamble else "",
+            number=place + 1,
+            count=len(playbook.stages),
+            name=stage.name,
+            instructions=stage.instructions,
+            needs=f"\nFiles handed over: {', '.join(stage.needs)}" if stage.needs else "",
+            recovery=f"\nThe last try of {failed.name} failed. {failed.recovery}" if failed else "",
+        )
+        .strip()
+    )

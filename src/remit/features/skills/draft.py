@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from importlib.resources import files
 from pathlib import Path
 
 import yaml
 
 from remit.adapters.deeds import deeds_of
+from remit.adapters.prompts import template
 from remit.features.skills.folder import is_valid_name
 from remit.features.skills.installed import MAIN
 from remit.kernel.errors import RemitError, UsageError
@@ -31,8 +31,7 @@ def draft_skill(reader: Reader, task: str, within: Path, name: str = "") -> Path
         raise UsageError("A skill's name has at most 64 lower-case letters, digits and single hyphens between them.")
     deeds = deeds_of(reader, tree.family(reader, state.id))
     front = {"name": name, "description": f"Use for requests like: {one_line(request, 300)}"}
-    template = files(__package__).joinpath("draft.md").read_text(encoding="utf-8")
-    text = template.format(
+    text = template(__package__, "draft.md").format(
         front=yaml.safe_dump(front, allow_unicode=True, sort_keys=False),
         name=name,
         request=request[:4000],
@@ -43,7 +42,7 @@ def draft_skill(reader: Reader, task: str, within: Path, name: str = "") -> Path
     folder = within.expanduser() / name
     try:
         folder.mkdir(parents=True)
-        (folder / MAIN).write_text(text, encoding="utf-8")
+        (folder / MAIN).write_text(f"{text}\n", encoding="utf-8")
     except OSError as error:
         raise RemitError(f"{folder} cannot be made: {error.strerror}. Give another --name or --to.") from error
     return folder
