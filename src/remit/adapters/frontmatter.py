@@ -71,6 +71,12 @@ class Document:
             raise self.error(key, f"{path or 'The front matter'} is wrong: {said}.") from None
 
 
+def markdown_files(*folders: Path) -> dict[str, Path]:
+    """By name in lower case. One in a later folder replaces its namesake. None is opened."""
+    paths = (path for folder in folders if folder.is_dir() for path in sorted(folder.iterdir()))
+    return {path.stem.lower(): path for path in paths if path.suffix.lower() == ".md" and path.name[0] != "."}
+
+
 def read_document(path: Path) -> Document:
     return parse_document(read_markdown(path), str(path))
 

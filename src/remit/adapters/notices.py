@@ -5,6 +5,7 @@ A notice's priority and worth are set by the code that raises it, from the owner
 
 import re
 from enum import StrEnum
+from typing import Any
 
 from remit.kernel.labels import SYSTEM, Label
 from remit.kernel.ledger.events import Event, Place, Row, Rows
@@ -84,3 +85,10 @@ def raise_notice(
         )
         ledger.append(stream(notice), 0, [raised])
     return notice
+
+
+def tell_once(store: Store, topic: str, problem: str, message: Message, **terms: Any) -> None:
+    """`raise_notice` for upkeep that meets one problem at every tick: it takes a writer's turn only the first time."""
+    if store.row(VIEW, notice_id(store, topic, problem)) is None:
+        with store.transaction() as ledger:
+            raise_notice(store, ledger, topic, problem, message, **terms)

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
+from remit.adapters.frontmatter import read_markdown
 from remit.adapters.services import Services
-from remit.adapters.workspace.text import to_text
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.feature import Feature, Offer
 from remit.kernel.field.items import Item, Kind
@@ -115,16 +115,7 @@ def _recorded(services: Services, group: str | None, status: str) -> list[Rule]:
 
 def _from_file(services: Services) -> list[Rule]:
     path = services.home / RULES_FILE
-    try:
-        with path.open("rb") as file:
-            text = to_text(file)
-            lines = "".join(text.pieces).splitlines() if text else None
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read ({error.strerror}). Mend or remove it.") from error
-    if lines is None:
-        raise UsageError(f"{path} is not text. Save it as UTF-8.")
+    lines = read_markdown(path).splitlines() if path.exists() else []
     rules = ((number, _LIST_MARK.sub("", line.strip())) for number, line in enumerate(lines, 1))
     return [Rule(f"{RULES_FILE}:{number}", rule, "everywhere") for number, rule in rules if not _NO_RULE.match(rule)]
 

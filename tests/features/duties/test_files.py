@@ -7,7 +7,7 @@ import pytest
 from remit.features.duties import register
 from remit.features.duties.duty import Schedule
 from remit.features.duties.parse import parse_duty
-from remit.features.duties.schedule import local_time, missed, next_slot
+from remit.features.duties.schedule import missed, next_slot, zone_of
 from remit.kernel.errors import UsageError
 
 NOW = datetime.fromisoformat("2030-01-07T00:00Z").timestamp()
@@ -32,6 +32,10 @@ Another node.
 """
 
 
+def local_time(at, zone):
+    return datetime.fromtimestamp(at, zone_of(zone)).isoformat()
+
+
 def parsed(front, folder, goal="Do it."):
     return parse_duty(f"---\n{front}\n---\n{goal}", "d.md", folder, NOW)
 
@@ -44,7 +48,7 @@ def parsed(front, folder, goal="Do it."):
         ("every: often", 2, "'often' is not a length of time"),
         ("every: 1h\ncron: 0 9 * * *", 3, "only one"),
         ("cron: 0 25 * * *", 2, "bad hour"),
-        ("cron: 0 9 * * *\ntimezone: Mars/Olympus", 3, "not a time zone"),
+        ("cron: 0 9 * * *\ntimezone: Mars/Olympus", 3, "no time zone"),
         ("every: 1h\nworkspace: nowhere", 3, "not a folder"),
         ("every: 1h\nwatch: [../x]", 3, "outside the workspace"),
         ("every: 1h\nwatch: [ftp://example.com/x]", 3, "http or https"),

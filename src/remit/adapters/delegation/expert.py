@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from remit.adapters.durations import parse_duration
-from remit.adapters.frontmatter import Lines, Words, read_document
+from remit.adapters.frontmatter import Lines, Words, markdown_files, read_document
 from remit.adapters.settings import Section
 from remit.kernel.errors import UsageError
 from remit.kernel.field.budgets import Limits
@@ -72,10 +72,7 @@ class Expert:
 
 
 def expert_files(home: Path) -> dict[str, Path]:
-    """By name. None is opened, so this is cheap enough for every task."""
-    folders = [folder for folder in (BUILT_IN, home / FOLDER) if folder.is_dir()]
-    paths = (path for folder in folders for path in sorted(folder.iterdir()))
-    return {path.stem.lower(): path for path in paths if path.suffix.lower() == ".md" and path.name[0] != "."}
+    return markdown_files(BUILT_IN, home / FOLDER)
 
 
 def find_expert(home: Path, name: str) -> Expert:

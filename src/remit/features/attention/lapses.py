@@ -5,7 +5,7 @@ Wishes and promises belong to the identity feature, so they are read here as the
 
 import json
 
-from remit.adapters.notices import VIEW, Message, notice_id, raise_notice
+from remit.adapters.notices import Message, tell_once
 from remit.features.attention.gate import DAY
 from remit.kernel.gate.approvals import Standing
 from remit.kernel.labels import Label
@@ -34,8 +34,7 @@ def _raise_if_ageing(store: Store, approval: Row) -> None:
             text=f"Task {task.key} still waits for your approval (remit approvals).",
             why="Half of the time to decide has passed, and no answer means no.",
         )
-        with store.transaction() as ledger:
-            raise_notice(store, ledger, "approvals", task.key, message, worth=_WORTH_OF_A_PROMISE, task=task.key)
+        tell_once(store, "approvals", task.key, message, worth=_WORTH_OF_A_PROMISE, task=task.key)
 
 
 def _raise_if_lapsed(store: Store, row: Row) -> None:
@@ -45,7 +44,7 @@ def _raise_if_lapsed(store: Store, row: Row) -> None:
     has_a_date = review > last.at
     texts = [(each, text) for each in events if each.body and (text := json.loads(each.body).get("text"))]
     is_due = store.now() >= (review if has_a_date else last.at + days * DAY)
-    if not (is_due and texts) or store.row(VIEW, notice_id(store, row.key, last.id)):
+    if not (is_due and texts):
         return
     said, text = texts[-1]
     label = Label.model_validate(json.loads(said.envelope)["label"]).model_copy(update={"sources": (said.place.id,)})
@@ -54,5 +53,4 @@ def _raise_if_lapsed(store: Store, row: Row) -> None:
         why="Its date for review has come." if has_a_date else f"Nothing has happened to it for {days} days.",
     )
     worth = _WORTH_OF_A_PROMISE if is_promise or has_a_date else _WORTH_OF_A_WISH
-    with store.transaction() as ledger:
-        raise_notice(store, ledger, row.key, last.id, message, worth=worth, label=label)
+    tell_once(store, row.key, last.id, message, worth=worth, label=label)

@@ -1,7 +1,5 @@
 """Notices as the owner is shown them, and the owner's ratings."""
 
-from datetime import datetime
-
 from remit.adapters.notices import VIEW, Raised, stream
 from remit.features.attention.events import Carried, Ground, Rated, Route, Stage
 from remit.features.attention.routing import threshold_for
@@ -9,6 +7,7 @@ from remit.kernel.labels import OWNER
 from remit.kernel.ledger.events import Row
 from remit.kernel.ledger.store import Store
 from remit.kernel.task import tree
+from remit.kernel.task.listing import timestamp
 from remit.kernel.values import Json
 
 _SHOWN_AS = {Stage.SENDING.value: "may have been sent", Route.DIGEST.value: "in the digest"}
@@ -40,7 +39,7 @@ def _shown(store: Store, row: Row) -> Json:
     failure = store.at([data["problem"]])[0].event if data.get("problem") else None
     return {
         "id": row.key,
-        "at": datetime.fromtimestamp(data["at"]).astimezone().isoformat(timespec="seconds"),
+        "at": timestamp(data["at"]),
         "topic": row.group,
         "task": data["task"] or None,
         "priority": data["priority"],

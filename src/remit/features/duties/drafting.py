@@ -12,6 +12,7 @@ from remit.features.duties.duty import Duty
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.labels import Label, Sensitivity, Trust
+from remit.kernel.task.listing import timestamp
 from remit.kernel.tools import Assessment, Call, Result, Tool, ToolError
 from remit.kernel.values import Json
 
@@ -83,12 +84,10 @@ def _draft(services: Services, call: Call) -> Duty:
 
 
 def _when(written: str, now: float) -> Json:
-    from remit.features.duties.schedule import local_time
-
     word, _, rest = written.partition(" ")
     match word.lower():
         case "in":
-            return {"at": local_time(now + parse_duration(rest))}
+            return {"at": timestamp(now + parse_duration(rest))}
         case "every" | "cron" | "at" as key:
             return {key: rest}
     return {"cron" if written.count(" ") >= 4 or written.startswith("@") else "at": written}

@@ -3,12 +3,12 @@
 from remit.features.duties import records
 from remit.features.duties.events import Account, Receipt, stream
 from remit.features.duties.records import Entry
-from remit.features.duties.schedule import local_time
 from remit.kernel.gate.grants import is_paused
 from remit.kernel.ledger.events import Recorded
 from remit.kernel.ledger.store import Store, events_after
 from remit.kernel.task import tree
 from remit.kernel.task.history import load
+from remit.kernel.task.listing import timestamp
 from remit.kernel.task.report import Effect
 from remit.kernel.task.status import Reason
 from remit.kernel.values import Json
@@ -34,7 +34,7 @@ def describe(store: Store, entry: Entry) -> Json:
         "reason": held,
         "shadow": duty.is_in_shadow,
         "schedule": duty.schedule.written,
-        "next": local_time(state.due) if state.due is not None and not held else None,
+        "next": timestamp(state.due) if state.due is not None and not held else None,
         "last": state.outcome or None,
         "task": state.task or None,
         "failures": state.failures,
@@ -70,8 +70,8 @@ def _shown(store: Store, entry: Entry, recorded: Recorded) -> Json:
     return {
         "id": recorded.place.id,
         "duty": entry.duty.name,
-        "at": local_time(recorded.place.at),
-        "slot": local_time(receipt.slot),
+        "at": timestamp(recorded.place.at),
+        "slot": timestamp(receipt.slot),
         "missed": receipt.missed,
         "status": receipt.outcome,
         "woke": account.woke,

@@ -8,7 +8,6 @@ from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
-from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
@@ -16,6 +15,7 @@ from remit.adapters.durations import parse_duration
 from remit.adapters.frontmatter import Document, Lines, Words, parse_document
 from remit.adapters.settings import Section
 from remit.adapters.web.address import web_url
+from remit.adapters.zone import zone_named
 from remit.features.duties.duty import NO_SHADOW, SPEND_CAP, Duty, Notify, Schedule, Watch
 from remit.features.duties.schedule import next_slot, zone_of
 from remit.kernel.errors import RemitError, UsageError
@@ -145,10 +145,7 @@ def _zone(written: str) -> str:
     try:
         zone_of(written)
     except (KeyError, ValueError, OSError):
-        wanted = written.casefold().replace(" ", "_")
-        if found := next((each for each in available_timezones() if each.casefold() == wanted), None):
-            return found
-        raise UsageError(f"{written!r} is not a time zone. Write one such as Asia/Taipei or UTC.") from None
+        return zone_named(written)
     return written
 
 

@@ -63,7 +63,3 @@ def _cron_slots(schedule: Schedule, after: float, most: int, until: float = floa
     # In the second pass of a repeated hour, the library can offer a time from the first.
     later = (at for moment in moments if (at := moment.timestamp()) > after)
     return list(islice(takewhile(lambda at: at <= until, later), most))
-
-
-def local_time(at: float, zone: str = "") -> str:
-    return datetime.fromtimestamp(at, zone_of(zone)).isoformat(timespec="seconds")

@@ -10,8 +10,7 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
-from remit.adapters.notices import VIEW as NOTICES
-from remit.adapters.notices import Message, notice_id, raise_notice
+from remit.adapters.notices import Message, tell_once
 from remit.adapters.services import Services
 from remit.adapters.watching.snapshot import Snapshot, changes, to_keep
 from remit.features.duties import edits, graph, looking, placing, records, settling, waking
@@ -61,7 +60,9 @@ class _Tick:
             if (task := row.data.get("task")) and not self._is_left(records.entry_of(store, row.key)):
                 await self._see_through(row.key, task, row.status == "active")
         await run_sync(self._load)
-        self._report_unreadable()
+        for entry in (each for each in self.by_name.values() if each.problem):
+            message = Message(text=entry.advice, why="A duty cannot be read.")
+            tell_once(store, entry.id, entry.pin + entry.state.held, message, worth=_WORTH_OF_A_WAIT)
         here = [each for each in self.by_name.values() if not placing.is_elsewhere(self.services, each)]
         if await run_sync(lambda: [each for each in here if edits.take_in(self.services, each)]):
             self._load()
@@ -99,14 +100,6 @@ class _Tick:
 
     def _load(self) -> None:
         self.by_name = {each.duty.name.casefold(): each for each in records.entries(self.services.store)}
-
-    def _report_unreadable(self) -> None:
-        store = self.services.store
-        for entry in (each for each in self.by_name.values() if each.problem):
-            if store.row(NOTICES, notice_id(store, entry.id, entry.pin + entry.state.held)) is None:
-                message = Message(text=entry.advice, why="A duty cannot be read.")
-                with store.transaction() as ledger:
-                    raise_notice(store, ledger, entry.id, entry.pin + entry.state.held, message, worth=_WORTH_OF_A_WAIT)
 
     def _is_due(self, entry: Entry) -> bool:
         state, duty = entry.state, entry.duty
@@ -215,6 +208,5 @@ class _Tick:
             return False
         wanted = "your approval (remit approvals)" if result.approvals else f"you (remit log {task})"
         message = Message(text=f"The duty {entry.duty.name} waits for {wanted}.", why="It cannot go on without you.")
-        with store.transaction() as ledger:
-            raise_notice(store, ledger, key, f"{task} waits", message, worth=_WORTH_OF_A_WAIT, task=task)
+        tell_once(store, key, f"{task} waits", message, worth=_WORTH_OF_A_WAIT, task=task)
         return True

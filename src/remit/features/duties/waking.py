@@ -11,13 +11,14 @@ from remit.adapters.watching.snapshot import Snapshot, difference, is_restricted
 from remit.features.duties.events import ORIGIN, Account, Outcome, Receipt, Woke, stream
 from remit.features.duties.looking import ITSELF
 from remit.features.duties.records import Entry, Sight
-from remit.features.duties.schedule import local_time, missed, next_slot
+from remit.features.duties.schedule import missed, next_slot
 from remit.kernel.feature import Offer
 from remit.kernel.field.items import Kind
 from remit.kernel.labels import UNTRUSTED
 from remit.kernel.ledger.store import Store, Transaction
 from remit.kernel.task.events import Started, Text
 from remit.kernel.task.history import load
+from remit.kernel.task.listing import timestamp
 from remit.kernel.task.state import TaskState
 from remit.kernel.values import Json, storable
 
@@ -36,7 +37,7 @@ def slot_of(entry: Entry, now: float) -> Json:
 
 def remind(store: Store, ledger: Transaction, entry: Entry) -> None:
     slot = slot_of(entry, store.now())
-    late = f" It was due at {local_time(slot['slot'])}." if store.now() - slot["slot"] > _LATE else ""
+    late = f" It was due at {timestamp(slot['slot'])}." if store.now() - slot["slot"] > _LATE else ""
     message = Message(text=entry.duty.goal, why=f"You asked for the reminder {entry.duty.name}.{late}")
     label = entry.author.model_copy(update={"sources": (entry.pin,)})
     raise_notice(store, ledger, entry.id, f"slot {slot['slot']}", message, priority=Priority.ASKED, label=label)
@@ -99,5 +100,5 @@ def _last_receipt(store: Store, entry: Entry) -> str:
         return "The last run was in shadow: nothing that it proposed was done, and the owner was told nothing."
     said = "" if is_restricted(last.field.label) else " ".join(filter(None, [last.detail, last.answer]))
     row = store.row("tasks", last.id)
-    when = f" of {local_time(row.data['at'])}" if row else ""
+    when = f" of {timestamp(row.data['at'])}" if row else ""
     return f"The last receipt: the run{when} ended {last.status}. {said[:_QUOTED]}".strip()

@@ -46,6 +46,11 @@ def read_data(found: Found, path: Path, parse: Callable[[str], Any] = json.loads
         return None
 
 
+def skip_skills(found: Found, folder: Path) -> None:
+    for skill in sorted([*folder.glob("*/SKILL.md"), *folder.glob("*/*/SKILL.md")]):
+        found.skip(skill.parent, "Skills are not imported. Read it, then add its folder with `remit skill add`.")
+
+
 def table(data: Any, *keys: str) -> Json:
     """The table under these keys, or an empty one where anything else stands."""
     for key in keys:

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from remit.features.importing import leftovers, redaction, schedules
+from remit.features.importing import redaction, schedules
 from remit.features.importing.entries import without_preamble
-from remit.features.importing.files import read_data, read_text, rows, table
+from remit.features.importing.files import read_data, read_text, rows, skip_skills, table
 from remit.features.importing.history import said
 from remit.features.importing.records import Found, Note
 from remit.kernel.errors import UsageError
@@ -56,6 +56,6 @@ def _note_the_rest(found: Found, settings: dict[str, object]) -> None:
     if settings.keys() - {"mcp_servers"}:
         found.skip("config.yaml", "Only its MCP servers are imported. Set the model and the rest in config.toml.")
     schedules.read_jobs(found, schedules.jobs_in(found, folder / "cron/jobs.json"), settings.get("timezone"))
-    leftovers.skip_skills(found, folder / "skills")
+    skip_skills(found, folder / "skills")
     for profile in sorted(folder.glob("profiles/*/")):
         found.skip(profile, "It is another profile. Give its folder to `remit import hermes`.")

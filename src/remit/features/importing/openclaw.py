@@ -1,17 +1,16 @@
 """Reads an OpenClaw state folder, or a workspace alone."""
 
-import json
 import os
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from remit.features.importing import leftovers, redaction, schedules
+from remit.features.importing import redaction, schedules
 from remit.features.importing.entries import markdown_entries, without_preamble
-from remit.features.importing.files import read_data, read_text, rows, table
+from remit.features.importing.files import read_data, read_text, rows, skip_skills, table
 from remit.features.importing.history import moment, said
 from remit.features.importing.records import Found, Note
 from remit.kernel.errors import UsageError
+from remit.kernel.field.digest import parsed
 from remit.kernel.values import Json
 
 _NOTES: dict[str, Literal["semantic", "procedural"]] = {
@@ -72,7 +71,7 @@ def _read_workspace(found: Found, workspace: Path) -> None:
     if workspace != found.folder:
         found.workspace = workspace
         redaction.learn_variables(found, workspace / ".env")
-        leftovers.skip_skills(found, workspace / "skills")
+        skip_skills(found, workspace / "skills")
     for other in sorted(found.folder.glob("workspace-*/")):
         if other != workspace:
             found.skip(other, "It is another agent's workspace. Give its folder to `remit import openclaw`.")
@@ -81,19 +80,13 @@ def _read_workspace(found: Found, workspace: Path) -> None:
 def _read_session(found: Found, path: Path) -> None:
     bad = []
     for number, line in enumerate(read_text(found, path).split("\n"), 1):
-        entry = table(_parsed(line))
+        entry = table(parsed(line))
         bad += [number] if line.strip() and not entry else []
         message = table(entry, "message") or entry
         when = entry.get("timestamp") or message.get("timestamp")
         found.history += said(f"session {path.stem}", message.get("role"), message.get("content"), when)
     if bad:
         found.skip(path, f"{len(bad)} line(s) are not JSON, the first being line {bad[0]}. The others were read.")
-
-
-def _parsed(text: Any) -> Any:
-    with suppress(ValueError, TypeError, RecursionError):
-        return json.loads(text)
-    return None
 
 
 def _note_the_rest(found: Found, settings: Json) -> None:
@@ -105,8 +98,9 @@ def _note_the_rest(found: Found, settings: Json) -> None:
         found.skip(path, "Logins are not imported. Give Remit a model's key with `remit secret set NAME`.")
     if settings.keys() - {"mcp"}:
         found.skip("openclaw.json", "Only its MCP servers are imported. Set the model and the rest in config.toml.")
-    stored = (_parsed(row.get("job_json")) or row for row in rows(found, folder / "state/openclaw.sqlite", "cron_jobs"))
+    job_rows = rows(found, folder / "state/openclaw.sqlite", "cron_jobs")
+    stored = (parsed(str(row.get("job_json"))) or row for row in job_rows)
     schedules.read_jobs(found, [*schedules.jobs_in(found, folder / "cron/jobs.json"), *stored])
-    leftovers.skip_skills(found, folder / "skills")
+    skip_skills(found, folder / "skills")
     for path in sorted(folder.glob("agents/*/agent/openclaw-agent.sqlite")):
         found.skip(path, "Conversations in this form are not read. Write them as JSON Lines for `remit memory import`.")

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from remit.adapters.durations import parse_duration
-from remit.adapters.frontmatter import Words, read_document
+from remit.adapters.frontmatter import Words, markdown_files, read_document
 from remit.adapters.services import Services
 from remit.adapters.settings import Section
 from remit.features.meetings.objects import OWNER_SEAT, Agenda, Part, Role, Rule
@@ -35,20 +35,11 @@ class RoleFile(Section):
     time: Annotated[float, BeforeValidator(lambda text: parse_duration(str(text)))] = 600
 
 
-def role_files(home: Path) -> dict[str, Path]:
-    folders = [folder for folder in (Path(__file__).with_name(FOLDER), home / FOLDER) if folder.is_dir()]
-    return {
-        path.stem.lower(): path
-        for folder in folders
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() == ".md"
-    }
-
-
 def read_role(home: Path, name: str) -> Role:
     if name == OWNER_SEAT:
         return Role(name=name)
-    if (path := (files := role_files(home)).get(name)) is None:
+    files = markdown_files(Path(__file__).with_name(FOLDER), home / FOLDER)
+    if (path := files.get(name)) is None:
         raise UsageError(
             f"There is no role {name!r}. Use {', '.join([*files, OWNER_SEAT])}, or write {home / FOLDER / name}.md."
         )

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 
-from remit.adapters.notices import VIEW as NOTICES
-from remit.adapters.notices import Message, Priority, notice_id, raise_notice
+from remit.adapters.notices import Message, Priority, tell_once
 from remit.adapters.services import Services
 from remit.features.meetings import minutes, record, saga
 from remit.features.meetings.record import VIEW, Meeting
@@ -23,13 +22,11 @@ def look_over(services: Services) -> None:
             update={"sources": (f"{meeting.id}.{meeting.version}",)}
         )
         for problem in (*minutes.flags(services, meeting), *_overdue(store, meeting)):
-            if store.row(NOTICES, notice_id(store, meeting.id, problem)) is None:
-                message = Message(
-                    text=f'Look again at the decision on "{meeting.agenda.question}". {problem}',
-                    why=f"It still stands: remit meeting show {meeting.id}",
-                )
-                with store.transaction() as ledger:
-                    raise_notice(store, ledger, meeting.id, problem, message, label=label)
+            message = Message(
+                text=f'Look again at the decision on "{meeting.agenda.question}". {problem}',
+                why=f"It still stands: remit meeting show {meeting.id}",
+            )
+            tell_once(store, meeting.id, problem, message, label=label)
 
 
 def _overdue(store: Store, meeting: Meeting) -> Iterator[str]:
@@ -49,10 +46,9 @@ def escalate(store: Store) -> None:
         if not 0 < expires - store.now() <= (expires - asked) * _LAST_PART:
             continue
         task = store.row("tasks", tree.root(store, row.data["task"]))
-        if task and task.data["origin"] == saga.ORIGIN and not store.row(NOTICES, notice_id(store, row.key, "lapses")):
+        if task and task.data["origin"] == saga.ORIGIN:
             message = Message(
                 text=f"A decision's action is about to fail for want of an answer: remit approve {row.key}",
                 why="No answer means no, and the actions before it are then taken back.",
             )
-            with store.transaction() as ledger:
-                raise_notice(store, ledger, row.key, "lapses", message, priority=Priority.URGENT, task=task.key)
+            tell_once(store, row.key, "lapses", message, priority=Priority.URGENT, task=task.key)

@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from itertools import groupby
 
 from remit.features.memory import showing
 from remit.features.memory.events import MemoryLayer, Status
 from remit.features.memory.memories import Memory
 from remit.kernel.labels import Sensitivity
+from remit.kernel.task.listing import timestamp
 from remit.kernel.values import Json
 
 _LASTING = (MemoryLayer.IDENTITY, MemoryLayer.PROCEDURAL, MemoryLayer.REFLECTION)
@@ -25,9 +25,9 @@ def described(memory: Memory) -> Json:
         "trust": memory.label.trust.name.lower(),
         "sensitivity": memory.label.sensitivity.name.lower(),
         "confidence": memory.confidence,
-        "at": _moment(memory.since),
-        "until": None if memory.until is None else _moment(memory.until),
-        "learnt": _moment(memory.learnt),
+        "at": timestamp(memory.since),
+        "until": None if memory.until is None else timestamp(memory.until),
+        "learnt": timestamp(memory.learnt),
         "event": memory.event,
         "sources": list(memory.label.sources),
         "conflicts": list(memory.conflicts),
@@ -59,7 +59,3 @@ def markdown(memories: Iterable[Memory]) -> Iterator[str]:
 def _plain(text: str) -> str:
     """Text that a Markdown viewer shows as written, and fetches nothing for."""
     return " ".join(re.sub(r"[\\`*\[\]<>]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text).split())
-
-
-def _moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")

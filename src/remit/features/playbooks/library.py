@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from remit.adapters.delegation.expert import expert_files, find_expert
-from remit.adapters.frontmatter import read_document
+from remit.adapters.frontmatter import markdown_files, read_document
 from remit.adapters.services import Services
 from remit.features.playbooks.parse import parse_playbook
 from remit.features.playbooks.plan import ASSISTANT, OPTION, RUNS_CHECKS, Playbook
@@ -17,13 +17,12 @@ _SHIPPED = Path(__file__).parent / "shipped"
 
 
 def playbook_files(home: Path) -> dict[str, Path]:
-    """By name. One in the home's `playbooks` folder replaces the shipped one of its name."""
-    return {path.stem: path for folder in (_SHIPPED, home / "playbooks") for path in sorted(folder.glob("*.md"))}
+    return markdown_files(_SHIPPED, home / "playbooks")
 
 
 def locate(home: Path, given: Path | str) -> Path:
     path = Path(given).expanduser()
-    return path if path.is_file() else playbook_files(home).get(str(given).removesuffix(".md"), path)
+    return path if path.is_file() else playbook_files(home).get(str(given).lower().removesuffix(".md"), path)
 
 
 def load_playbook(services: Services, given: Path | str) -> Playbook:
