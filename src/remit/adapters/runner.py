@@ -22,6 +22,7 @@ from remit.kernel.task.state import TaskState
 from remit.kernel.task.status import Reason, Status, has_ended, is_final
 
 _WATCH_SECONDS = 0.2
+_SUSPECT_AFTER = 3
 _CUT_OFF = (Unreachable, CommitLost)
 
 
@@ -31,6 +32,7 @@ class Runner:
         self._thread: Thread | None = None
         self._renewed: dict[Lease, float] = {}
         """When each lease that this process holds was last renewed."""
+        self._suspects = anyio.Lock()
 
     async def carry_on(self, task: str, lease: Lease | None = None, *, wait_for_turn: bool = False) -> TaskState:
         """Run the task and its children here, as far as they can go. Only a wait for the owner ends that.
@@ -44,10 +46,15 @@ class Runner:
             return await self._see_through(task, lease)
 
     async def take_turn(self, task: str, lease: Lease, is_leaving: Callable[[], bool]) -> TaskState:
-        """Run the task until it ends or has to wait at all. A fault fails it, so that it is not tried for ever."""
+        """Run the task until it ends or has to wait at all. A fault fails it, so that it is not tried for ever.
+
+        Tasks that went down with several processes run one at a time, so that only the one at fault is given up.
+        """
         with self._holding(lease):
             try:
-                return await self._run(task, lease, is_leaving)
+                is_suspect = waking.false_starts(self._store, task) >= _SUSPECT_AFTER
+                async with self._suspects if is_suspect else nullcontext():
+                    return await self._run(task, lease, is_leaving)
             except _CUT_OFF:
                 raise
             except Exception as error:

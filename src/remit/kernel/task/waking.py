@@ -11,9 +11,11 @@ from remit.kernel.gate.grants import is_paused
 from remit.kernel.ledger.events import Row
 from remit.kernel.ledger.store import Reader, Store, Transaction
 from remit.kernel.task import tree
-from remit.kernel.task.events import Moved, stream
+from remit.kernel.task.events import Moved, Observed, Replied, Text, stream
 from remit.kernel.task.history import load
 from remit.kernel.task.status import Reason, Status, has_ended
+
+MOST_FALSE_STARTS = 5
 
 
 def attendance(reader: Reader, task: str) -> str:
@@ -34,15 +36,46 @@ def wake(store: Store, tasks: Iterable[str]) -> None:
     """Queue those that can go on. It writes nothing, and waits for no writer, where none can."""
     for task in (each for each in tasks if _can_go_on(store, each, store.now())):
         with store.transaction() as ledger:
-            if _can_go_on(ledger, task, store.now()):
+            if not _can_go_on(ledger, task, store.now()):
+                continue
+            if tree.standing(ledger, task)[0] is Status.RUNNING and false_starts(ledger, task) >= MOST_FALSE_STARTS:
+                _move(ledger, task, _given_up(task))
+            else:
                 requeue(ledger, task)
 
 
+def false_starts(reader: Reader, task: str) -> int:
+    """How many times in a row it was taken from the queue and got nowhere, as when it kills whatever runs it."""
+    count, was = 0, None
+    for each in reader.read(stream(task), 2):
+        if each.kind in (Replied.kind, Observed.kind):
+            count = 0
+        elif each.kind == Moved.kind and isinstance(moved := each.event, Moved):
+            if moved.status not in (Status.QUEUED, Status.RUNNING):
+                count = 0
+            elif moved.status is Status.RUNNING and was is not Status.RUNNING:
+                count += 1
+            was = moved.status
+    return count
+
+
+def _given_up(task: str) -> Moved:
+    cause = (
+        f"Its process died or fell silent {MOST_FALSE_STARTS} times in a row before it had taken another step, so the "
+        f"task itself may be the cause, such as by using all the memory. `remit resume {task}` tries again."
+    )
+    return Moved(status=Status.FAILED, reason=Reason.ERROR, body=Text(text=cause))
+
+
 def requeue(ledger: Transaction, task: str) -> None:
+    _move(ledger, task, Moved(status=Status.QUEUED))
+
+
+def _move(ledger: Transaction, task: str, moved: Moved) -> None:
     """For a task that is not leased. Taking the lease fences off a holder that only seems to be gone."""
     if lease := ledger.acquire(stream(task)):
         ledger.release(lease)
-        ledger.append(stream(task), None, [Moved(status=Status.QUEUED)])
+        ledger.append(stream(task), None, [moved])
 
 
 def abandoned(store: Store) -> list[str]:
