@@ -147,4 +147,5 @@ class Services:
         found = {name: value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
         written = {"api_key": self.settings.api_key, "fallback_api_key": self.settings.fallback_api_key}
         written["REMIT_KEY"] = written_key(self.home)
+        written["database_url"] = server_of(self.store).password if self.store.url else None
         return {name: value for name, value in written.items() if value} | self.settings.url_passwords | found

@@ -73,11 +73,8 @@ class Settings(Section):
 
     @property
     def url_passwords(self) -> dict[str, str]:
-        """By setting, the password that stands in a server's address."""
-        urls = self._urls | {"database_url": self.database_url or ""}
-        logins = {name: _LOGIN.search(url) for name, url in urls.items()}
-        if (login := logins["database_url"]) and ":" not in login[0]:  # A role's name alone is no secret.
-            del logins["database_url"]
+        """By setting, the password that stands in a model server's address."""
+        logins = {name: _LOGIN.search(url) for name, url in self._urls.items()}
         return {name: unquote(login["password"]) for name, login in logins.items() if login}
 
     def with_login(self, url: str | None) -> str | None:

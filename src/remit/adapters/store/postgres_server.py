@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from remit.adapters.store.database import PATIENCE_SECONDS, DatabaseFault, Record
 from remit.kernel.errors import RemitError, UsageError
@@ -61,6 +61,12 @@ def connection_options(url: str) -> dict[str, Any]:
     )
 
 
+def is_away(url: str) -> bool:
+    """Whether its server is down, starting or stopping, as against refusing this login."""
+    answer = psycopg.pq.PGconn.ping(make_conninfo(**connection_options(url)).encode())
+    return answer in (psycopg.pq.Ping.NO_RESPONSE, psycopg.pq.Ping.REJECT)
+
+
 class Server:
     def __init__(self, url: str, patience: float = PATIENCE_SECONDS) -> None:
         """A wrong address fails at once. Only a server that has answered before is waited for."""
@@ -71,6 +77,8 @@ class Server:
         first = self._connect()
         self._idle.append(first)
         self.place = f"{first.info.host}:{first.info.port}/{first.info.dbname}"
+        self.password = "" if first.info.password == first.info.user else first.info.password
+        """For scrubbing, however it was given. One that is only the role's name is an ordinary word."""
 
     def __str__(self) -> str:
         return f"the database {self.place}".strip()

@@ -1,6 +1,5 @@
 """`remit serve`: the console, the HTTP API and queued tasks, in one process."""
 
-import signal
 from typing import Annotated
 
 import typer
@@ -24,13 +23,16 @@ def serve(
     """Serve the console and the API, and run duties and queued tasks."""
     import anyio
 
+    from remit.adapters.settings import find_home, load_settings
     from remit.app import Assistant
+    from remit.doors.monitor.lifetime import stop_signals, wait_for_database
     from remit.doors.web import server
     from remit.doors.web.live import Live
     from remit.doors.web.warming import warm_up
     from remit.features.access import credentials, passkeys
     from remit.features.access.settings import AccessSettings
 
+    wait_for_database(load_settings(find_home(), {}).database_url, output.aside)
     live = Live()
     with Assistant(model=model, base_url=base_url, on_event=live.see, on_notice=output.aside) as assistant:
         store = assistant.services.store
@@ -38,7 +40,7 @@ def serve(
         settings = assistant.services.section("access", AccessSettings).model_copy(update=flags)
 
         async def announce_and_wait() -> None:
-            with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            with stop_signals(store, output.aside) as signals:
                 url = settings.origin(bound)
                 has_a_way_in = passkeys.listed(store) or credentials.live(store, credentials.Sort.SESSION)
                 link = None if has_a_way_in else f"{url}/signin#{credentials.new_link(store)}"

@@ -1,7 +1,6 @@
 """`remit worker`: takes queued tasks from a shared database, beside any number of others."""
 
-import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from remit.adapters.dispatcher import Dispatcher
+    from remit.adapters.store.sql import SqlStore
 
 commands = typer.Typer()
 
@@ -51,15 +51,19 @@ def worker(
     from remit.adapters.settings import find_home, load_settings
     from remit.app import Assistant
     from remit.app.warming import warm_up
+    from remit.doors.monitor.lifetime import wait_for_database
     from remit.kernel.values import storable
 
-    if not load_settings(find_home(), {}).database_url:
+    if not (url := load_settings(find_home(), {}).database_url):
         raise UsageError(
             "A worker needs PostgreSQL: set REMIT_DATABASE_URL. On one machine, `remit serve` runs queued tasks."
         )
     tools = [storable(each.strip()) for given in tool or () for each in given.split(",") if each.strip()]
     means = Means(workspaces=tuple(map(_folder, workspace or ())), tools=tuple(tools))
-    with Assistant(model=model, base_url=base_url, on_notice=output.aside) as assistant, ExitStack() as stack:
+    # Told to stop before it has taken anything, it has drained.
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        wait_for_database(url, output.aside)
+        assistant = stack.enter_context(Assistant(model=model, base_url=base_url, on_notice=output.aside))
         assistant.services.means = means
         warm_up(assistant)
         dispatcher = Dispatcher(assistant.services, concurrency, output.visible(storable(name), keep=""))
@@ -72,7 +76,7 @@ def worker(
             port = listener.getsockname()[1]
             told += f" Probes and metrics are at {host}:{port}."
         said = {"id": dispatcher.name, "concurrency": concurrency, "port": port}
-        anyio.run(_work, dispatcher, drain_seconds, lambda: output.show(as_json, said, told))
+        anyio.run(_work, assistant.services.store, dispatcher, drain_seconds, lambda: output.show(as_json, said, told))
 
 
 def _folder(given: Path) -> str:
@@ -84,8 +88,12 @@ def _folder(given: Path) -> str:
     return storable(str(folder))
 
 
-async def _work(dispatcher: "Dispatcher", drain_seconds: float, announce: "Callable[[], None]") -> None:
+async def _work(
+    store: "SqlStore", dispatcher: "Dispatcher", drain_seconds: float, announce: "Callable[[], None]"
+) -> None:
     import anyio
+
+    from remit.doors.monitor.lifetime import stop_signals
 
     async def drain_when_told() -> None:
         await anext(signals)
@@ -95,7 +103,7 @@ async def _work(dispatcher: "Dispatcher", drain_seconds: float, announce: "Calla
             await anext(signals)
         group.cancel_scope.cancel()
 
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+    with stop_signals(store, output.aside, lambda: drain_seconds if dispatcher.running else 0) as signals:
         dispatcher.enter()
         announce()
         try:
