@@ -4,6 +4,7 @@ import re
 import anyio
 import pytest
 
+from remit.adapters.store.transaction import SqlTransaction
 from remit.adapters.tools.mcp import link
 from remit.features.accounts import setup
 from remit.features.mcp import proxy as proxies
@@ -161,7 +162,6 @@ async def test_pause_and_cancel_reach_a_connection(assistant, desk):
 
 async def test_a_long_connection_keeps_its_lease_and_goes_on_in_new_tasks(assistant, desk, clock, monkeypatch):
     monkeypatch.setattr(proxy_task, "MOST_CALLS", 4)
-    monkeypatch.setattr(proxy_task, "LEASE_SECONDS", 0)
     monkeypatch.setattr(proxies, "_WATCH_SECONDS", 0.01)
     async with open_proxy(assistant.services, ()) as proxy:
         for _ in range(9):
@@ -170,6 +170,42 @@ async def test_a_long_connection_keeps_its_lease_and_goes_on_in_new_tasks(assist
         [running] = [each["id"] for each in assistant.tasks() if each["status"] == "running"]
         clock.advance(3600)
         await until(lambda: assistant.services.store.leased(stream(running)))
+
+
+async def test_a_lease_is_renewed_as_often_as_the_owner_s_setting_needs(open_assistant, clock, monkeypatch):
+    monkeypatch.setenv("REMIT_LEASE_SECONDS", "9")
+    services = open_assistant().services
+    held = proxy_task.start(services, (), [])
+    for _ in range(3):
+        clock.advance(4)
+        assert services.store.leased(stream(held.task.id))
+        held.keep_up()
+    clock.advance(4)
+    assert services.store.leased(stream(held.task.id))
+
+
+async def test_a_gateway_outlives_a_broken_connection_to_its_database(
+    database_url, postgres, open_assistant, tmp_path, clock, monkeypatch
+):
+    cuts, renew = [], SqlTransaction.renew
+
+    def cutting(ledger, lease):
+        if not cuts:
+            postgres.sql(f"SELECT pg_terminate_backend({ledger._session.link.info.backend_pid}, 5000)")
+        cuts.append(lease)
+        renew(ledger, lease)
+
+    monkeypatch.setenv("REMIT_DATABASE_URL", database_url)
+    monkeypatch.setattr(SqlTransaction, "renew", cutting)
+    assistant = open_assistant()
+    assistant.wiring.load_features()
+    await Mock(tmp_path / "desk", LOOK).pin(assistant, "desk")
+    async with open_proxy(assistant.services, ()) as proxy:
+        await proxy.call("", "desk__look", {})
+        clock.advance(15)
+        await until(lambda: len(cuts) > 1)
+        assert not (await proxy.call("", "desk__look", {}))["isError"]
+    assert statuses(assistant) == ["done"]
 
 
 async def test_only_plain_reads_rest_on_an_earlier_listing_and_only_until_a_change_is_announced(assistant, tmp_path):

@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from mcp.shared.dispatcher import ProgressFnT
 
 from remit.adapters.services import Services
+from remit.adapters.store.database import CommitLost
 from remit.adapters.tools.mcp.pool import Pool, Tap, notices
 from remit.adapters.tools.mcp.results import scrubbed
 from remit.features.mcp import proxy_task
@@ -21,7 +22,7 @@ from remit.kernel.feature import Feature
 from remit.kernel.field.digest import parsed
 from remit.kernel.gate.case import Narrowing
 from remit.kernel.gate.manifest import Manifest, Risk
-from remit.kernel.ledger.store import Conflict, LeaseLost
+from remit.kernel.ledger.store import Conflict, LeaseLost, Unreachable
 from remit.kernel.task import tree
 from remit.kernel.task.recover import unknown_effect
 from remit.kernel.task.running import Running
@@ -105,20 +106,25 @@ class Proxy:
 
     async def watch(self, idle_seconds: float | None) -> None:
         """Keeps the leases, commits the reads that turn out slow, and notices when the owner cancels a task."""
-        store = self._services.store
         for task, request in self._leftovers.unknown_effects():
             self._services.notify(unknown_effect(task, request))
         while True:
             await anyio.sleep(_WATCH_SECONDS)
-            now = anyio.current_time()
             for held in list(self._held):
-                if not store.holds(held.lease):
-                    self._lose(held)
-                elif idle_seconds and not held.under_way and now - held.used_at > idle_seconds:
-                    self._retire(held)
-                else:
-                    with suppress(LeaseLost):
-                        held.keep_up(now)
+                # While the database is away, the connections stay open and the next round tries again.
+                with suppress(Unreachable, CommitLost):
+                    self._tend(held, idle_seconds)
+
+    def _tend(self, held: ProxyTask, idle_seconds: float | None) -> None:
+        if not self._services.store.holds(held.lease):
+            self._lose(held)
+        elif idle_seconds and not held.under_way and anyio.current_time() - held.used_at > idle_seconds:
+            self._retire(held)
+        else:
+            try:
+                held.keep_up()
+            except (LeaseLost, Conflict):
+                self._lose(held)
 
     async def aclose(self) -> None:
         self._current.clear()
@@ -184,17 +190,19 @@ class Proxy:
             self.disconnect(connection)
 
     def _lose(self, held: ProxyTask) -> None:
-        for connection in self._connections_of(held):
-            del self._current[connection]
-            if tree.standing(self._services.store, held.task.id)[1] is Reason.CANCELLED:
-                self._cancelled.add(connection)
         held.interrupt()
         self._held.discard(held)
+        for connection in self._connections_of(held):
+            del self._current[connection]
+            with suppress(Unreachable):
+                if tree.standing(self._services.store, held.task.id)[1] is Reason.CANCELLED:
+                    self._cancelled.add(connection)
 
     def _end_if_over(self, held: ProxyTask) -> None:
         if held in self._held and not held.under_way and not self._connections_of(held):
             self._held.remove(held)
-            with suppress(LeaseLost):
+            # A task that cannot be ended now loses its lease in time, and is then ended as a leftover.
+            with suppress(LeaseLost, Unreachable, CommitLost):
                 held.end()
 
 

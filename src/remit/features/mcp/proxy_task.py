@@ -16,7 +16,7 @@ from remit.kernel.feature import Feature
 from remit.kernel.field.budgets import Limits
 from remit.kernel.intake import own_observation
 from remit.kernel.labels import UNTRUSTED, Sensitivity
-from remit.kernel.ledger.store import LEASE_SECONDS, Lease
+from remit.kernel.ledger.store import Lease
 from remit.kernel.model import ModelError, Prompt, Reply, ToolCall, Usage
 from remit.kernel.task.events import Moved, Outcome, Setup, Text, stream
 from remit.kernel.task.history import load
@@ -49,7 +49,7 @@ class ProxyTask:
     unknown: list[Request] = field(default_factory=list)
     characters: int = 0
     used_at: float = field(default_factory=anyio.current_time)
-    renewed_at: float = field(default_factory=anyio.current_time)
+    renewed_at: float = 0.0
 
     @property
     def is_spent(self) -> bool:
@@ -83,12 +83,13 @@ class ProxyTask:
                 self.task.record(own_observation(self.task.state, request, Outcome.INTERRUPTED, text))
         self.task.commit()
 
-    def keep_up(self, now: float) -> None:
+    def keep_up(self) -> None:
         self.task.commit()
-        if now - self.renewed_at > LEASE_SECONDS / 3:
-            self.renewed_at = now
-            with self.task.store.transaction() as ledger:
+        store = self.task.store
+        if (now := store.now()) - self.renewed_at > store.lease_seconds / 3:
+            with store.transaction() as ledger:
                 ledger.renew(self.lease)
+            self.renewed_at = now
 
     def interrupt(self) -> None:
         for scope in self.under_way.values():
@@ -123,7 +124,9 @@ def start(services: Services, allow: Sequence[str], features: Sequence[Feature])
         remit_prompt="",
         approval_seconds=services.settings.approval_seconds,
     )
-    return ProxyTask(Running(load(services.store, task_id, alone=True), lease, ports), lease)
+    return ProxyTask(
+        Running(load(services.store, task_id, alone=True), lease, ports), lease, renewed_at=services.store.now()
+    )
 
 
 def unsettled(state: TaskState) -> list[Request]:
