@@ -61,6 +61,13 @@ async def test_a_file_marked_secret_wakes_it_without_being_quoted(desk, workspac
     assert "the margin" not in d.told()
 
 
+async def test_a_file_that_its_expert_wrote_and_it_then_rewrote_does_not_wake_it(desk):
+    draft = call("write_file", path="a.txt", content="draft")
+    d = desk(call("delegate", expert="coder", task="Draft it."), draft, "Done.", *rewrite("a.txt", "final"))
+    d.add("tidy", 'watch: ["*.txt"]')
+    assert await d.tick() + await d.tick(HOUR) == [("tidy", "done"), ("tidy", "unchanged")]
+
+
 async def test_its_own_writes_do_not_wake_it_but_a_change_during_its_run_does(desk, workspace):
     def meanwhile(prompt):
         (workspace / "b.txt").write_text("from outside")

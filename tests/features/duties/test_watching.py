@@ -138,6 +138,22 @@ async def test_a_new_event_wakes_it_but_not_its_own_or_one_that_passes(desk, dav
     assert "Review" in d.told()
 
 
+@pytest.mark.parametrize(
+    ("server", "watch", "tool"), [("mail", "mail:mail", "mail__search"), ("dav", "calendar:cal", "cal__events")]
+)
+async def test_a_pause_and_a_hard_line_hold_for_a_watched_account(desk, home, request, server, watch, tool):
+    d = desk("Done.")
+    request.getfixturevalue(server).connect(d.assistant)
+    d.add("account", f"watch: ['{watch}']")
+    assert await statuses(d) == ["done"]
+    d.assistant.pause()
+    assert await statuses(d) == []
+    d.assistant.unpause()
+    (home / "policy.cedar").write_text(f'permit (principal, action, resource) unless {{ resource == Tool::"{tool}" }};')
+    assert await statuses(d) == ["failed"]
+    assert verdicts(d) == [("approved", "class"), ("rejected", "hard line")]
+
+
 async def test_only_a_signed_delivery_wakes_it_and_only_once(desk):
     d = desk("Done.", "Done.")
     d.services.vault.set("hook", SECRET)

@@ -1,5 +1,6 @@
 """Watches a mail folder for arrivals, and a calendar's coming days. Both block, so call them in a thread."""
 
+from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -7,11 +8,14 @@ from remit.adapters.accounts import journal
 from remit.adapters.accounts.login import login_for
 from remit.adapters.accounts.records import find_account
 from remit.adapters.services import Services
+from remit.adapters.tools.dav.tools import events_manifest
 from remit.adapters.tools.mail.mailbox import INBOX, Query, Stored, find_folder
 from remit.adapters.tools.mail.messages import heading, one_line
+from remit.adapters.tools.mail.reading import search_manifest
 from remit.adapters.tools.mail.session import Session
 from remit.adapters.watching.snapshot import Seen, Snapshot, of_text
 from remit.kernel.errors import RemitError
+from remit.kernel.gate.manifest import Manifest
 from remit.kernel.ledger.events import Event
 from remit.kernel.ledger.store import Store
 from remit.kernel.task import tree
@@ -20,13 +24,17 @@ MAIL_DAYS = 60
 CALENDAR_DAYS = 14
 _MOST_DESCRIBED = 200
 
+Authorize = Callable[[Manifest], None]
+"""Raises unless the tool that reads the same may be called."""
 
-def look_at_mail(services: Services, named: str, before: Snapshot, last_run: str) -> Snapshot:
+
+def look_at_mail(services: Services, named: str, before: Snapshot, last_run: str, authorize: Authorize) -> Snapshot:
     """`named` is ACCOUNT or ACCOUNT/FOLDER. Reading, flagging and filing a message away are no change."""
     name, _, wanted = named.partition("/")
     account = find_account(services.store, name)
     if not account.has_mail:
         raise RemitError(f"The account {account.name} has no mailbox. `remit account add` gives it one.")
+    authorize(search_manifest(account))
     since = datetime.fromtimestamp(services.store.now(), UTC).date() - timedelta(days=MAIL_DAYS)
     with closing(Session(account, services.store, services.vault)) as session, session.mailbox() as box:
         if (folder := find_folder(box, wanted or INBOX)) is None:
@@ -65,7 +73,7 @@ def _changes(store: Store, run: str) -> list[journal.Change]:
     return [each.body for each in _journal(store, run) if isinstance(each, journal.Changed) and each.body]
 
 
-def look_at_calendar(services: Services, name: str, before: Snapshot, last_run: str) -> Snapshot:
+def look_at_calendar(services: Services, name: str, before: Snapshot, last_run: str, authorize: Authorize) -> Snapshot:
     """An event that comes into the span is new. One that has passed is no change."""
     from remit.adapters.tools.dav import calendar
     from remit.adapters.tools.dav.client import Dav
@@ -73,6 +81,7 @@ def look_at_calendar(services: Services, name: str, before: Snapshot, last_run: 
     account, now = find_account(services.store, name), datetime.fromtimestamp(services.store.now(), UTC)
     if not account.caldav:
         raise RemitError(f"The account {account.name} has no calendar. `remit account add` gives it one.")
+    authorize(events_manifest(account))
     with closing(Dav(login_for(services.vault, account), account.caldav)) as dav:
         found, _ = calendar.between(dav, now, now + timedelta(days=CALENDAR_DAYS))
     own = {of_text(change.subject).version[:10] for change in _changes(services.store, last_run)}

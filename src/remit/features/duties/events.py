@@ -116,10 +116,11 @@ class Hooked(Event):
 
 
 class FetchDecided(Event):
-    """The gate's verdict on one request for a watched URL. Its stream is `fetches`, so the duty's does not move."""
+    """The gate's verdict on one request to a watched server. Its stream is `fetches`, so the duty's does not move."""
 
     kind = "duty.fetch_decided"
     duty: str
+    tool: str = "fetch_url"
     decision: Decision
     rule: Rule
 

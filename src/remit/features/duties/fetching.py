@@ -1,37 +1,61 @@
-"""Takes each request for a watched URL, and each redirect, through the gate as a call to `fetch_url`.
+"""Takes each look at a server through the gate, as a call to the tool that would read the same.
 
 Pinning the duty is what allows the tool and names the URL. The call has the label of whoever wrote the duty.
 """
 
+from dataclasses import replace
+
+from anyio.to_thread import run_sync
+
 from remit.adapters.services import Services
-from remit.adapters.tools.fetch import fetch_url
-from remit.adapters.watching import pages
-from remit.adapters.watching.snapshot import Seen
+from remit.adapters.watching.snapshot import Snapshot
 from remit.adapters.web.address import host_of, web_url
+from remit.features.duties.duty import Watch
 from remit.features.duties.events import FETCHES, FetchDecided
 from remit.features.duties.records import Entry
 from remit.kernel.errors import RemitError
 from remit.kernel.gate import rules
 from remit.kernel.gate.case import Case
 from remit.kernel.gate.grants import is_paused
+from remit.kernel.gate.manifest import Manifest
 from remit.kernel.gate.provenance import Provenance
 
 
-async def look(services: Services, entry: Entry, url: str, before: Seen | None) -> Seen:
+async def look_at_page(services: Services, entry: Entry, url: str, before: Snapshot) -> Snapshot:
+    """Each redirect is a call of its own."""
+    from remit.adapters.tools.fetch import fetch_url
+    from remit.adapters.watching import pages
+
     manifest, provenance = fetch_url().manifest, Provenance()
     provenance.add_owner_words(entry.pin, str(web_url(url)))
 
     def authorize(hop: str) -> None:
         provenance.add_links(entry.pin, [hop])
-        with services.store.transaction() as ledger:
-            given = {"url": hop}
-            case = Case(
-                manifest, given, entry.author, provenance=provenance, allowed=[manifest.name], paused=is_paused(ledger)
-            )
-            verdict = rules.decide(case, services.policy)
-            decided = FetchDecided(parents=(entry.pin,), duty=entry.id, decision=verdict.decision, rule=verdict.rule)
-            ledger.append(FETCHES, None, [decided])
-        if not verdict.runs:
-            raise RemitError(f"{host_of(web_url(hop))} may not be fetched unattended. {verdict.reason}")
+        case = Case(manifest, {"url": hop}, entry.author, provenance=provenance)
+        _authorize(services, entry, case, host_of(web_url(hop)))
 
-    return await pages.look(url, before, authorize)
+    return {url: await pages.look(url, before.get(url), authorize)}
+
+
+async def look_at_account(services: Services, entry: Entry, watch: Watch, before: Snapshot) -> Snapshot:
+    from remit.adapters.watching import accounts
+
+    def authorize(manifest: Manifest) -> None:
+        _authorize(services, entry, Case(manifest, {}, entry.author), str(watch))
+
+    look = accounts.look_at_mail if watch.kind == "mail" else accounts.look_at_calendar
+    return await run_sync(
+        look, services, watch.target, before, entry.state.last_task, authorize, abandon_on_cancel=True
+    )
+
+
+def _authorize(services: Services, entry: Entry, case: Case, what: str) -> None:
+    tool = case.manifest.name
+    with services.store.transaction() as ledger:
+        verdict = rules.decide(replace(case, allowed=[tool], paused=is_paused(ledger)), services.policy)
+        decided = FetchDecided(
+            parents=(entry.pin,), duty=entry.id, tool=tool, decision=verdict.decision, rule=verdict.rule
+        )
+        ledger.append(FETCHES, None, [decided])
+    if not verdict.runs:
+        raise RemitError(f"{what} may not be fetched unattended. {verdict.reason}")

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from anyio.to_thread import run_sync
-
 from remit.adapters.services import Services
 from remit.adapters.watching import files, probe
 from remit.adapters.watching.snapshot import Seen, Snapshot, outline
@@ -49,11 +47,8 @@ def near(services: Services, entry: Entry, by_name: Mapping[str, Entry], *, with
 async def _far(services: Services, entry: Entry, watch: Watch, before: Snapshot) -> Snapshot:
     if watch.kind == "tool":
         return {str(watch): await probe.look(services, entry.duty.workspace, watch.target, entry.author)}
+    from remit.features.duties import fetching
+
     if watch.kind == "url":
-        from remit.features.duties import fetching
-
-        return {watch.target: await fetching.look(services, entry, watch.target, before.get(watch.target))}
-    from remit.adapters.watching import accounts
-
-    look = accounts.look_at_mail if watch.kind == "mail" else accounts.look_at_calendar
-    return await run_sync(look, services, watch.target, before, entry.state.last_task, abandon_on_cancel=True)
+        return await fetching.look_at_page(services, entry, watch.target, before)
+    return await fetching.look_at_account(services, entry, watch, before)

@@ -124,7 +124,7 @@ def _sight_after(services: Services, entry: Entry, run: TaskState) -> tuple[Sigh
     """What it saw on waking, with its own writes. Whatever else changed during the run still counts as a change."""
     store, duty, scrub = services.store, entry.duty, services.scrubber().scrub
     watched = records.sight_at(store, entry.state.woke).watched
-    own = [change for task in tree.family(store, run.id) for change in services.journal.changes(task)]
+    own = services.journal.changes(*tree.family(store, run.id))
     for change in own:
         if any(files.matches(pattern, change.path) for pattern in duty.watched("files")):
             _absorb(services, duty.workspace, watched, change)

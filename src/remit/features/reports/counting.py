@@ -96,8 +96,9 @@ def _tried(recorded: Recorded) -> tuple[str, Share]:
 
 
 def _watched(recorded: Recorded) -> tuple[str, Share]:
-    is_refused = json.loads(recorded.envelope)["decision"] in (Decision.REJECTED, Decision.NEEDS_APPROVAL)
-    return NONE, Share({"watches_refused": int(is_refused)}, "fetch_url")
+    verdict = json.loads(recorded.envelope)
+    is_refused = verdict["decision"] in (Decision.REJECTED, Decision.NEEDS_APPROVAL)
+    return NONE, Share({"watches_refused": int(is_refused)}, verdict.get("tool", "fetch_url"))
 
 
 class _Counting:

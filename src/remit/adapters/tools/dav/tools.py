@@ -14,7 +14,7 @@ from remit.adapters.accounts.toolkit import TEXT, TEXTS, manifest, tool, when
 from remit.adapters.tools.dav.contacts import Contact
 from remit.adapters.tools.mail.compose import mail_addresses
 from remit.adapters.tools.mail.messages import one_line
-from remit.kernel.gate.manifest import Risk
+from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.labels import Trust
 from remit.kernel.task.running import Running
 from remit.kernel.tools import Assessment, Call, Result, Tool, ToolError
@@ -47,17 +47,16 @@ def contacts_tool(account: Account, contacts: Callable[[], Sequence[Contact]]) -
     return tool(reads(account, "contacts", description, {}, {"query": TEXT}), look_up)
 
 
-def calendar_tools(account: Account, login: SignIn, task: Running) -> list[Tool]:
-    declare, span = partial(manifest, account), {"start": TEXT, "end": TEXT}
-    events = declare(
-        "events",
+def events_manifest(account: Account) -> Manifest:
+    description, span = (
         "List calendar events between ISO dates. Default: the next 7 days.",
-        {},
-        span,
-        risk=Risk.R1,
-        idempotent=True,
-        trusted_fields=("ids",),
+        {"start": TEXT, "end": TEXT},
     )
+    return manifest(account, "events", description, {}, span, risk=Risk.R1, idempotent=True, trusted_fields=("ids",))
+
+
+def calendar_tools(account: Account, login: SignIn, task: Running) -> list[Tool]:
+    declare, events = partial(manifest, account), events_manifest(account)
     add = declare(
         "add_event",
         "Add a calendar event. ISO local times, or dates for whole days. Attendees get invited.",

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from remit.adapters.accounts.records import Account
 from remit.adapters.accounts.toolkit import FLAG, TEXT, day_of, manifest, tool, when
 from remit.adapters.documents import read_document
 from remit.adapters.tools.mail import messages
 from remit.adapters.tools.mail.mailbox import INBOX, MAX_MESSAGE_BYTES, SEEN, Query, Stored, find_folder
 from remit.adapters.tools.mail.session import Session
 from remit.kernel.gate.addresses import fold_case
-from remit.kernel.gate.manifest import Risk
+from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.tools import Call, Result, Tool, ToolError
 from remit.kernel.values import Json
 
@@ -23,25 +24,20 @@ PAGE = 25
 _SNIPPET = 160
 _MOST_WORDS = 20
 _NUMBER: Json = {"type": "integer", "minimum": 1}
+_reads = partial(manifest, risk=Risk.R1, idempotent=True, trusted_fields=("ids", "known"))
+
+
+def search_manifest(account: Account) -> Manifest:
+    filters = {"query": TEXT, "sender": TEXT, "unread": FLAG, "since": TEXT, "folder": TEXT, "page": _NUMBER}
+    return _reads(account, "search", "List or search mail (email) in the inbox or a folder, newest first.", {}, filters)
 
 
 def reading_tools(session: Session, known: Known) -> list[Tool]:
-    reads = partial(manifest, session.account, risk=Risk.R1, idempotent=True, trusted_fields=("ids", "known"))
-    filters = {"query": TEXT, "sender": TEXT, "unread": FLAG, "since": TEXT, "folder": TEXT, "page": _NUMBER}
+    parts = {"attachment": _NUMBER, "page": _NUMBER}
+    read = _reads(session.account, "read", "Read a mail, or its attachment by number.", {"id": TEXT}, parts)
     return [
-        tool(
-            reads("search", "List or search mail (email) in the inbox or a folder, newest first.", {}, filters),
-            partial(_search, session, known),
-        ),
-        tool(
-            reads(
-                "read",
-                "Read a mail, or its attachment by number.",
-                {"id": TEXT},
-                {"attachment": _NUMBER, "page": _NUMBER},
-            ),
-            partial(_read, session, known),
-        ),
+        tool(search_manifest(session.account), partial(_search, session, known)),
+        tool(read, partial(_read, session, known)),
     ]
 
 
