@@ -60,6 +60,18 @@ async def test_the_owner_is_told_once_that_evidence_changed_even_when_the_submis
     assert notice.label.tainted
 
 
+async def test_evidence_in_a_folder_that_this_machine_lacks_has_not_changed(each_store, hold, workspace, tmp_path):
+    (workspace / "quote.txt").write_text("Forty euros.")
+    assistant, _, _ = await hold(Panel(SPLIT, overrides={("proposer", "submit"): reading("quote.txt")}))
+    workspace.rename(tmp_path / "elsewhere")
+    follow_up.look_over(assistant.services)
+    assert len(raised(assistant)) == (0 if each_store == "postgres" else 1)
+
+    workspace.mkdir()
+    follow_up.look_over(assistant.services)
+    assert len(raised(assistant)) == 1
+
+
 async def test_a_cited_search_does_not_flag_a_new_decision(hold, workspace):
     def search(prompt, usual):
         if prompt.messages[-1].role != "tool":

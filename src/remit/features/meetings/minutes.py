@@ -132,7 +132,8 @@ def _has_changed(services: Services, evidence: Evidence) -> bool:
     if not (path := Path(evidence.source)).is_absolute() or path.is_dir():
         return False
     if not (path.is_file() and os.access(path, os.R_OK)):
-        return True
+        # Where machines share the ledger, the folder may simply be on another of them.
+        return not services.store.url or path.parent.is_dir()
     with path.open("rb") as file:
         return not services.store.keyed(file_version(file).encode()).startswith(evidence.version)
 
