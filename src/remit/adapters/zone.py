@@ -3,6 +3,7 @@
 import difflib
 import os
 import time
+from pathlib import Path
 
 from remit.kernel.errors import UsageError
 
@@ -26,6 +27,6 @@ def adopt_zone(written: str | None) -> None:
     from zoneinfo import TZPATH
 
     # Listing every zone takes longer than a short command does.
-    is_proper = any(os.path.isfile(f"{folder}/{written}") for folder in TZPATH) and written[0].isupper()
+    is_proper = any(Path(folder, written).is_file() for folder in TZPATH) and written[0].isupper()
     os.environ["TZ"] = written if is_proper and "." not in written else zone_named(written)
     time.tzset()

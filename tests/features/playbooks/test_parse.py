@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from remit.adapters.frontmatter import parse_document
+from remit.features.playbooks.library import playbook_files
 from remit.features.playbooks.parse import parse_playbook
 from remit.features.playbooks.plan import Playbook, Stage
 from remit.features.playbooks.progress import Attempt, progress
@@ -85,3 +86,10 @@ def test_whatever_fails_no_stage_is_skipped_and_the_run_ends(shapes, chance):
         attempts.append(Attempt(where.due, chance.random() < 0.6, "t_1", ""))
         standing = set(range(where.due + attempts[-1].passed))
     assert where.given_up or standing == set(range(len(stages)))
+
+
+def test_a_hidden_file_is_no_playbook(home):
+    (home / "playbooks").mkdir(parents=True)
+    for name in ("mine.md", "._mine.md"):
+        (home / "playbooks" / name).touch()
+    assert [name for name in playbook_files(home) if "mine" in name] == ["mine"]

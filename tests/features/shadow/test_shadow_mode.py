@@ -13,6 +13,7 @@ from tests.support import mcp_mock
 from tests.support.cast import add_expert
 from tests.support.duties import HOUR
 from tests.support.outside import BOB, EVE, Outside, send, told, write_policy
+from tests.support.repository import invariant
 
 pytestmark = pytest.mark.anyio
 
@@ -170,7 +171,8 @@ async def test_a_duty_in_shadow_changes_nothing_asks_nothing_and_wakes_no_other(
     assert {each["duty"] for each in cases} == {"digest"} and cases[-1]["summary"] == "There is news."
 
 
-async def test_a_duty_in_shadow_runs_no_check_command_and_cannot_claim_a_file(desk, workspace):
+async def test_a_duty_in_shadow_runs_no_check_or_gate_and_cannot_claim_a_file(desk, workspace):
+    invariant(workspace, "tidy", "gate", check="touch checked")
     at = desk(WRITE, *["I wrote digest.md."] * 3)
     at.add("digest", "every: 1h\nshadow: yes\ncheck: touch checked", "Write digest.md.")
     assert await at.tick() == [("digest", "failed")]

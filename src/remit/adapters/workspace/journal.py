@@ -82,9 +82,9 @@ class Journal:
                 if workspaces <= locked:
                     return await run_sync(self._undo, tasks, workspaces)
 
-    def changes(self, task: str) -> list[Change]:
-        """The task's net changes that have not been undone, by path."""
-        return [change for history in histories(self._effects([task])).values() for change in net_changes(history)]
+    def changes(self, *tasks: str) -> list[Change]:
+        """What the tasks have changed between them, and has not been undone, by path."""
+        return [change for history in histories(self._effects(tasks)).values() for change in net_changes(history)]
 
     def content_before(self, call: Call, path: str) -> bytes | None:
         """What the file held when the call was last tracked; None if that is not on record."""

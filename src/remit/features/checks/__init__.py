@@ -17,6 +17,7 @@ from remit.kernel.feature import Feature, Offer
 from remit.kernel.field.items import Kind
 from remit.kernel.gate.arguments import schema_problem
 from remit.kernel.gate.grants import is_paused
+from remit.kernel.task.conclude import stop_if_paused
 from remit.kernel.task.events import Check
 from remit.kernel.task.running import Running
 from remit.kernel.task.status import Reason, Status
@@ -49,8 +50,7 @@ async def _announce(services: Services, task: Running) -> list[Offer]:
 
 async def _check(services: Services, task: Running) -> list[Check]:
     settings, capsule = services.section("checks", Settings), capsule_of(task.state)
-    if task.state.setup.checks and is_paused(task.store):
-        task.move(Status.STOPPED, Reason.PAUSED, "Remit is paused. Run `remit unpause`, then resume the task.")
+    if task.state.setup.checks and stop_if_paused(task):
         return []
     # Files and claims are looked at first, so that what a check command writes is not taken for the model's work.
     found = check_artifacts(services, task.state)

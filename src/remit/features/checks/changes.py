@@ -4,10 +4,8 @@ from functools import cache
 
 from remit.adapters.deeds import find_file, read_back
 from remit.adapters.services import Services
-from remit.adapters.workspace.events import standing_effects, stream
 from remit.adapters.workspace.states import is_folder
 from remit.adapters.workspace.text import encoding_of
-from remit.adapters.workspace.undo import histories, net_changes
 from remit.features.checks.tampering import Changes, Edit
 from remit.kernel.task import tree
 from remit.kernel.task.state import TaskState
@@ -20,8 +18,9 @@ def changes_of(services: Services, state: TaskState) -> Changes:
     """The whole tree counts, or an expert could rewrite the check for its parent."""
     store, workspace = services.store, state.setup.workspace
     family = tree.family(store, tree.root(store, state.id))
-    history = histories(standing_effects(store.read_many([stream(task) for task in family]))).get(workspace, {})
-    changed = {each.path: each for each in net_changes(history) if not is_folder(each.after or each.before)}
+    changed = {
+        each.path: each for each in services.journal.changes(*family) if not is_folder(each.after or each.before)
+    }
 
     @cache
     def edit(path: str) -> Edit:

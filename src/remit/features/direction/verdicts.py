@@ -9,31 +9,31 @@ from typing import Literal
 
 from remit.adapters.deeds import find_file, read_back
 from remit.adapters.services import Services
-from remit.adapters.workspace.events import standing_effects, stream
-from remit.adapters.workspace.undo import histories, net_changes
 from remit.features.direction import checking, promotion, review
 from remit.features.direction.checking import Finding
 from remit.features.direction.events import Terms
 from remit.features.direction.invariants import Invariant, Tier
 from remit.kernel.errors import RemitError
-from remit.kernel.gate.grants import is_paused
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.ledger.store import Conflict, LeaseLost
 from remit.kernel.task import tree
+from remit.kernel.task.conclude import stop_if_paused
 from remit.kernel.task.events import Check
 from remit.kernel.task.running import Running
-from remit.kernel.task.status import Reason, Status
 from remit.kernel.tools import Call, ToolError
 
 _LARGEST_REVIEWED = 1 << 20
 
 
 async def check_task(services: Services, task: Running, terms: Terms) -> list[Check]:
-    if is_paused(task.store):
-        if task.is_running:
-            task.move(Status.STOPPED, Reason.PAUSED, "Remit is paused. Run `remit unpause`, then resume the task.")
+    if task.state.started.shadow:
+        gates = (each for each in terms.invariants if each.tier is Tier.GATE)
+        return [
+            Check(id=f"gate {each.id}", status="open", detail="Not run: in shadow, no command is.") for each in gates
+        ]
+    if stop_if_paused(task):
         return []
-    changed, findings = _changed(task), []
+    changed, findings = [each.path for each in services.journal.changes(*tree.family(task.store, task.id))], []
     for each in terms.invariants:
         touched = [path for path in changed if each.governs(path)]
         if each.tier is Tier.GATE or (each.tier is Tier.SCANNER and touched):
@@ -57,11 +57,6 @@ async def _examine(services: Services, task: Running, invariant: Invariant, know
         raise
     except RemitError as error:
         return Finding(invariant=invariant, status="error", detail=f"It could not run. {error}")
-
-
-def _changed(task: Running) -> list[str]:
-    effects = standing_effects(task.store.read_many([stream(each) for each in tree.family(task.store, task.id)]))
-    return [each.path for each in net_changes(histories(effects).get(task.state.setup.workspace, {}))]
 
 
 def _acted_unseen(task: Running) -> bool:

@@ -13,6 +13,7 @@ from remit.kernel.gate.policy import Policy, Ruling
 from remit.kernel.gate.provenance import Origin, Trace
 from remit.kernel.gate.verdicts import Decision, Rule, Verdict
 
+PAUSED = "Remit is paused. Run `remit unpause`, then resume the task."
 TURN_WAIT = 0.5
 MOST_TARGETS = 10_000
 _REASONS_SHOWN = 8
@@ -101,7 +102,7 @@ def _stops(case: Case, ruling: Ruling) -> Iterator[Verdict]:
     if case.refused:
         yield Verdict(Decision.REJECTED, Rule.REFUSED, f"{case.refused} Do not try it again, or by another route.")
     if case.paused and case.is_effect:
-        yield Verdict(Decision.DEFERRED, Rule.PAUSE, "Remit is paused. Run `remit unpause`, then resume the task.")
+        yield Verdict(Decision.DEFERRED, Rule.PAUSE, PAUSED)
     if case.over_budget and not case.retry:
         yield Verdict(Decision.REJECTED, Rule.BUDGET, case.over_budget)
     replaced = case.assessment.replaces

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from remit.kernel.field import closure
+from remit.kernel.gate.grants import is_paused
+from remit.kernel.gate.rules import PAUSED
 from remit.kernel.intake.trust import author_of
 from remit.kernel.labels import UNTRUSTED, Label
 from remit.kernel.ledger.store import Store
@@ -37,6 +39,13 @@ async def conclude(task: Running) -> None:
             label, wrong = UNTRUSTED, f"- {len(failed)}, whose findings may be secret and are not shown to this model."
         text = f"The task is not done. These checks failed:\n{wrong}\nMend the cause, or say what you could not do."
         task.record(Noticed(topic="checks", label=label, parents=(claim,), body=Text(text=text)))
+
+
+def stop_if_paused(task: Running) -> bool:
+    """For a check that would run a command. The claim stands, and is checked when the task goes on."""
+    if (paused := is_paused(task.store)) and task.is_running:
+        task.move(Status.STOPPED, Reason.PAUSED, PAUSED)
+    return paused
 
 
 def stop_short(task: Running, reason: Reason, detail: str, results: Sequence[Check] = ()) -> None:
