@@ -16,11 +16,9 @@ from remit.kernel.errors import RemitError
 from remit.kernel.feature import Feature, Offer
 from remit.kernel.field.items import Kind
 from remit.kernel.gate.arguments import schema_problem
-from remit.kernel.gate.grants import is_paused
 from remit.kernel.task.conclude import stop_if_paused
 from remit.kernel.task.events import Check
 from remit.kernel.task.running import Running
-from remit.kernel.task.status import Reason, Status
 from remit.kernel.values import Json
 
 _SAYS_NOTHING = re.compile(r"(?i)\W{0,9}(?:done|ok|yes|no|[\d.,]{1,30})\W{0,9}")
