@@ -187,7 +187,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(Raw({"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        length = int(self.headers.get("Content-Length", 1))
+        if len(body := self.rfile.read(length)) < length:
+            raise ConnectionError("The client went in mid-request.")
         answer = self.server.owner.answer(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
         if isinstance(answer, Drop):
             self.close_connection = True

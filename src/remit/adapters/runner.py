@@ -52,7 +52,7 @@ class Runner:
         """
         with self._holding(lease):
             try:
-                is_suspect = waking.false_starts(self._store, task) >= _SUSPECT_AFTER
+                is_suspect = lease.epoch > _SUSPECT_AFTER and waking.false_starts(self._store, task) >= _SUSPECT_AFTER
                 async with self._suspects if is_suspect else nullcontext():
                     return await self._run(task, lease, is_leaving)
             except _CUT_OFF:

@@ -156,10 +156,7 @@ class SqlReader:
         return bool(self._queries.all("holds", lease=lease.name, held_epoch=lease.epoch))
 
     def leased(self, name: str) -> bool:
-        return any(
-            holder is not None and expires > self._home.clock() and self._home.holders.alive(holder)
-            for _, holder, expires in self._queries.all("lease", name=name)
-        )
+        return self._is_live(self._queries.all("lease", name=name))
 
     def holder(self) -> str:
         """The name under which this process holds leases."""
@@ -167,3 +164,9 @@ class SqlReader:
 
     def holder_alive(self, holder: str) -> bool:
         return self._home.holders.alive(holder)
+
+    def _is_live(self, lease: list[Record]) -> bool:
+        return any(
+            holder is not None and expires > self._home.clock() and self._home.holders.alive(holder)
+            for _, holder, expires in lease
+        )

@@ -18,7 +18,7 @@ from remit.adapters.store.holders import FileHolders
 from remit.adapters.store.reader import Home, SqlReader, SqlRows
 from remit.adapters.store.schema import REVISION, prepare
 from remit.adapters.store.sqlite import Sqlite
-from remit.adapters.store.transaction import SqlTransaction, lease_lost
+from remit.adapters.store.transaction import SqlTransaction
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.ledger.chain import Checkpoint, Link
 from remit.kernel.ledger.store import Lease, Transaction, Unreachable
@@ -120,8 +120,8 @@ class SqlStore(SqlReader):
                 transaction = SqlTransaction(session, self._home)
                 if lease is None:
                     self._fence.refuse_if_restored(session)
-                elif not transaction.holds(lease):  # A restore takes every lease away.
-                    raise lease_lost(lease)
+                else:  # A restore takes every lease away.
+                    transaction.start_under(lease)
                 yield transaction
                 if transaction.appended:
                     self._fence.refuse_if_moved()

@@ -126,6 +126,9 @@ def _leases(insert_or: Insert) -> Statements:
     return {
         "lease": select(lease.epoch, lease.holder, lease.expires).where(*_match(leases, "name")),
         "holds": select(lease.epoch).where(*held),
+        "resume": select(select(func.max(events.c.position)).scalar_subquery(), heads)
+        .select_from(leases.outerjoin(heads, heads.c.stream == lease.name))
+        .where(*held),
         "acquire": _upsert(insert_or(leases)),
         "renew": update(leases).where(*held).values(holder=bindparam("by"), expires=bindparam("until")),
         "release": update(leases).where(*held).values(holder=null()),

@@ -17,7 +17,7 @@ MAX_PAYLOAD_BYTES = 900_000_000
 _REMEMBERED_HEADS = 4096
 
 
-def lease_lost(lease: Lease) -> LeaseLost:
+def _lease_lost(lease: Lease) -> LeaseLost:
     return LeaseLost(f"Another process has taken over or cancelled {lease.name}. See `remit tasks` for its state.")
 
 
@@ -39,9 +39,20 @@ class SqlTransaction(SqlReader):
         self._put: set[str] = set()
         self._listed: set[tuple[int, str]] = set()
         self._unfinished = 0
+        self._position: int | None = None
+        self._stored: dict[str, Head] = {}
         self.heads: dict[str, Head] = {}
         self.appended = 0
         self.last: Link | None = None
+
+    def start_under(self, lease: Lease) -> None:
+        """Other writers wait meanwhile, so the check of the lease also fetches what an append to its stream needs."""
+        found = self._session.all("resume", lease=lease.name, held_epoch=lease.epoch)
+        if not found:
+            raise _lease_lost(lease)
+        self._position, *head = found[0]
+        if head[0] is not None:
+            self._stored[lease.name] = Head(*head)
 
     def append(self, stream: str, expected: int | None, events: Sequence[Event]) -> list[Place]:
         if not stream:
@@ -51,7 +62,7 @@ class SqlTransaction(SqlReader):
             raise Conflict(f"Another process changed {stream} first (it has {head.version} events). Try again.")
         if not events:
             return []
-        position, at = self.last.position if self.last else self.position(), float(self._home.clock())
+        position, at = self._position or self.position(), float(self._home.clock())
         places = [Place(stream, head.version + step, position + step, at) for step in range(1, len(events) + 1)]
         links: list[Link] = []
         for event, place in zip(events, places, strict=True):
@@ -75,9 +86,9 @@ class SqlTransaction(SqlReader):
         self._unfinished -= 1
 
     def acquire(self, name: str, *, force: bool = False) -> Lease | None:
-        if not force and self.leased(name):
-            return None
         earlier = self._session.all("lease", name=name)
+        if not force and self._is_live(earlier):
+            return None
         lease = Lease(name, earlier[0][0] + 1 if earlier else 1, self._home.holders.enter())
         expires = self._home.clock() + self._home.lease_seconds
         self._session.run("acquire", name=name, epoch=lease.epoch, holder=lease.holder, expires=expires)
@@ -86,7 +97,7 @@ class SqlTransaction(SqlReader):
     def renew(self, lease: Lease) -> None:
         until, by = self._home.clock() + self._home.lease_seconds, self._home.holders.enter()
         if not self._session.run("renew", lease=lease.name, held_epoch=lease.epoch, until=until, by=by):
-            raise lease_lost(lease)
+            raise _lease_lost(lease)
 
     def release(self, lease: Lease) -> None:
         self._session.run("release", lease=lease.name, held_epoch=lease.epoch)
@@ -96,19 +107,21 @@ class SqlTransaction(SqlReader):
         if self._unfinished:
             raise RuntimeError("A write failed part of the way, so this transaction cannot be committed.")
         for position, key in self._listed:
-            if not self._session.all("uses", position=position, key=key):
+            if key not in self._put and not self._session.all("uses", position=position, key=key):
                 raise RemitError(f"Payload {key} was erased or never stored, so no event can refer to it. Try again.")
-        for key in self._put:  # No erasure could ever reach a payload that no event lists.
+        # No erasure could ever reach a payload that no event lists.
+        for key in self._put - {key for _, key in self._listed}:
             self._session.run("drop_unused", key=key)
         advance_heads(self._session, self.heads.values())
         if self._rows.changed:
             self._session.announce(self._rows.changed.values())
 
     def _stored_head(self, stream: str) -> Head:
-        found = self._session.all("head", stream=stream)
-        if not found:
-            return Head(stream, 0, b"", b"")
-        head = Head(*found[0])
+        if (head := self._stored.get(stream)) is None:
+            found = self._session.all("head", stream=stream)
+            if not found:
+                return Head(stream, 0, b"", b"")
+            head = Head(*found[0])
         # Signing on top of a forged head would make the forgery good.
         if head not in self._home.signed and not is_signed(head, self._home.keys):
             raise DatabaseFault(f"Stream {stream} was changed from outside Remit. Run `remit verify`.")
@@ -124,6 +137,7 @@ class SqlTransaction(SqlReader):
             event.project(self._rows, link.place)
         self.appended += len(links)
         self.last = last = links[-1]
+        self._position = last.position
         self.heads[last.stream] = sign_head(self._home.keys, last.stream, last.version, last.hash)
         if len(self._home.signed) >= _REMEMBERED_HEADS:
             self._home.signed.clear()
