@@ -65,12 +65,12 @@ def start(services: Services, message: Message, text: str, started: Started) -> 
     """Queue a task with no more than the sender's authority, and return its id."""
     store, sender, task = services.store, message.sender, launch.new_task_id()
     assert started.body is not None
-    if taken := already_taken(store, message):
-        return taken
     listed = conversation_key(store, started.body.conversation) if started.body.conversation else ""
     if not sender.may(Scope.OWNER):
         started, listed = _without_authority(sender, started), ""
     with store.transaction() as ledger:
+        if taken := already_taken(store, message):
+            return taken
         launch.begin(services, ledger, task, started, text, sender.label)
         _record(store, ledger, message, task, starts=True, conversation=listed)
     return task

@@ -4,25 +4,24 @@ Every check needs user verification. A challenge is for one purpose, once: a sig
 as approve, or approve another payload.
 """
 
-import hashlib
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from remit.features.access import challenges
 from remit.features.access.credentials import STREAM, Credential, Refused
 from remit.kernel.gate.approvals import Approval
 from remit.kernel.gate.manifest import Risk
 from remit.kernel.labels import OWNER
 from remit.kernel.ledger.events import Event, Place, Row, Rows, update_row
-from remit.kernel.ledger.store import Store
+from remit.kernel.ledger.store import Store, Transaction
 from remit.kernel.task import tree
 from remit.kernel.values import Json, Value, canonical_json, storable
 
 SIGN_IN = "sign in"
 CHALLENGE_SECONDS = 300.0
 FRESH_SECONDS = 900.0
-_MOST_CHALLENGES = 1000
+_UNKNOWN = "Remit does not know this passkey. Run `remit signin`, and add it again."
 _FAILED = "The passkey check failed. Try again, or use the terminal on Remit's machine."
 
 
@@ -108,11 +107,10 @@ def approving(session: Credential, held: Sequence[Approval], grant_for: str | No
 
 
 class Ceremonies:
-    """The challenges that this process has set, and that are still open."""
+    """Adds and checks passkeys. What one server begins, any other on the ledger can finish."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._open: dict[bytes, tuple[bytes, float]] = {}
 
     def begin_adding(self, origin: str, session: Credential) -> Json:
         from webauthn import base64url_to_bytes, generate_registration_options
@@ -125,7 +123,7 @@ class Ceremonies:
             rp_name="Remit",
             user_name="owner",
             user_id=self._store.keyed(b"passkey user")[:32].encode(),
-            challenge=self._challenge(f"add {session.id}"),
+            challenge=challenges.issue(self._store, f"add {session.id}", CHALLENGE_SECONDS),
             exclude_credentials=[structs.PublicKeyCredentialDescriptor(each) for each in known],
             authenticator_selection=structs.AuthenticatorSelectionCriteria(
                 resident_key=structs.ResidentKeyRequirement.REQUIRED,
@@ -140,9 +138,10 @@ class Ceremonies:
         check_may_change(self._store, session)
         try:
             made = helpers.parse_registration_credential_json(answer)
+            challenge = helpers.parse_client_data_json(made.response.client_data_json).challenge
             verified = verify_registration_response(
                 credential=made,
-                expected_challenge=self._spend(made.response.client_data_json, f"add {session.id}"),
+                expected_challenge=challenge,
                 expected_rp_id=_site(origin),
                 expected_origin=origin,
                 require_user_verification=True,
@@ -157,6 +156,7 @@ class Ceremonies:
         )
         key_id = "p_" + self._store.keyed(b"passkey " + verified.credential_id)[:12]
         with self._store.transaction() as ledger:
+            self._spend(ledger, challenge, f"add {session.id}")
             ledger.append(STREAM, None, [PasskeyAdded(label=OWNER, id=key_id, count=verified.sign_count, body=key)])
 
     def begin_check(self, origin: str, purpose: str) -> Json:
@@ -164,7 +164,7 @@ class Ceremonies:
         from webauthn.helpers import options_to_json_dict, structs
 
         required = structs.UserVerificationRequirement.REQUIRED
-        challenge = self._challenge(purpose)
+        challenge = challenges.issue(self._store, purpose, CHALLENGE_SECONDS)
         return options_to_json_dict(
             generate_authentication_options(rp_id=_site(origin), challenge=challenge, user_verification=required)
         )
@@ -174,10 +174,10 @@ class Ceremonies:
 
         try:
             signed = helpers.parse_authentication_credential_json(answer)
-            challenge = self._spend(signed.response.client_data_json, purpose)
+            challenge = helpers.parse_client_data_json(signed.response.client_data_json).challenge
             passkey = next((each for each in listed(self._store, origin) if each.key.credential == signed.id), None)
             if passkey is None:
-                raise Refused("Remit does not know this passkey. Run `remit signin`, and add it again.")
+                raise Refused(_UNKNOWN)
             verified = verify_authentication_response(
                 credential=signed,
                 expected_challenge=challenge,
@@ -191,28 +191,14 @@ class Ceremonies:
             raise Refused(_FAILED) from error
         used = PasskeyUsed(label=OWNER, parents=parents, id=passkey.id, count=verified.new_sign_count)
         with self._store.transaction() as ledger:
+            if ledger.row("passkeys", passkey.id) is None:
+                raise Refused(_UNKNOWN)
+            self._spend(ledger, challenge, purpose)
             ledger.append(STREAM, None, [used])
 
-    def _challenge(self, purpose: str) -> bytes:
-        if len(self._open) >= _MOST_CHALLENGES:
-            del self._open[next(iter(self._open))]
-        nonce = secrets.token_bytes(32)
-        challenge = _bound(nonce, purpose)
-        self._open[challenge] = (nonce, self._store.now() + CHALLENGE_SECONDS)
-        return challenge
-
-    def _spend(self, client_data: bytes, purpose: str) -> bytes:
-        from webauthn.helpers import parse_client_data_json
-
-        challenge = parse_client_data_json(client_data).challenge
-        nonce, expires = self._open.pop(challenge, (b"", 0.0))
-        if self._store.now() >= expires or challenge != _bound(nonce, purpose):
+    def _spend(self, ledger: Transaction, challenge: bytes, purpose: str) -> None:
+        if not challenges.spend(self._store, ledger, challenge, purpose):
             raise Refused(_FAILED)
-        return challenge
-
-
-def _bound(nonce: bytes, purpose: str) -> bytes:
-    return hashlib.sha256(nonce + storable(purpose).encode()).digest()
 
 
 def _site(origin: str) -> str:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import secrets
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +32,8 @@ def reports(home: Path) -> list[Json]:
 
 def clear(home: Path) -> None:
     """It holds commit subjects and what commands printed, which an erasure may be about."""
-    if (home / _FOLDER).exists():
-        shutil.rmtree(home / _FOLDER)
+    for path in (home / _FOLDER).glob("*"):
+        path.unlink(missing_ok=True)  # Every worker in the home clears it at the same moment.
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -22,15 +22,18 @@ _RECURS = 2
 def observe(services: Services, workspace: Path, findings: Iterable[Finding], parents: tuple[str, ...] = ()) -> None:
     """A violation that is seen again before it was corrected is still the same one."""
     for finding in findings:
-        past = (each.event for each in reversed(_past(services, workspace, finding.invariant)))
-        stands = isinstance(next((each for each in past if not isinstance(each, Decided)), None), Violated)
-        if finding.status == "failed" and not stands:
-            body, tier = _text(services, finding.evidence), finding.invariant.tier
-            _add(
-                services, workspace, finding.invariant, Violated(label=UNTRUSTED, parents=parents, tier=tier, body=body)
-            )
-        elif finding.status in ("passed", "known") and stands:
-            _add(services, workspace, finding.invariant, Corrected(parents=parents))
+        name = stream(services.store, workspace, finding.invariant.id)
+        if _news(services, services.store.read(name), finding, parents):
+            with services.store.transaction() as ledger:
+                ledger.append(name, None, _news(services, ledger.read(name), finding, parents))
+
+
+def _news(services: Services, past: list[Recorded], finding: Finding, parents: tuple[str, ...]) -> list[Event]:
+    stands = next((each.kind for each in reversed(past) if each.kind != Decided.kind), "") == Violated.kind
+    if finding.status == "failed" and not stands:
+        body = _text(services, finding.evidence)
+        return [Violated(label=UNTRUSTED, parents=parents, tier=finding.invariant.tier, body=body)]
+    return [Corrected(parents=parents)] if finding.status in ("passed", "known") and stands else []
 
 
 def record(services: Services, workspace: Path, invariant: Invariant, violation: str, correction: str) -> None:
@@ -44,7 +47,7 @@ def proposals(services: Services, workspace: Path, invariants: Iterable[Invarian
     proposed = []
     for invariant in invariants:
         evidence: list[Json] = []
-        for each in _past(services, workspace, invariant):
+        for each in services.store.read(stream(services.store, workspace, invariant.id)):
             match event := each.event:
                 case Decided():
                     evidence = []
@@ -82,10 +85,6 @@ def _raise_tier(workspace: Path, invariant: Invariant) -> None:
     else:
         lines[:0] = ["---", f"tier: {tier}", "---"]
     path.write_bytes(ending.join(lines).encode())
-
-
-def _past(services: Services, workspace: Path, invariant: Invariant) -> list[Recorded]:
-    return services.store.read(stream(services.store, workspace, invariant.id))
 
 
 def _add(services: Services, workspace: Path, invariant: Invariant, *events: Event) -> None:

@@ -9,7 +9,7 @@ from remit.adapters.notices import Message, raise_notice
 from remit.adapters.services import Services
 from remit.adapters.workspace.events import Began, Changed, Effect, Undid, standing_effects
 from remit.features.duties import records, register
-from remit.features.duties.events import EditRefused, Held, stream
+from remit.features.duties.events import EditRefused, stream
 from remit.features.duties.records import Entry
 from remit.kernel.errors import UsageError
 from remit.kernel.intake.trust import author_of
@@ -32,7 +32,7 @@ def take_in(services: Services, entry: Entry) -> bool:
     if register.file_version(store, content) == entry.state.file_version:
         return False
     real = str(path.resolve())
-    effects = standing_effects(events_after(store, entry.position, (Began.kind, Changed.kind, Undid.kind)))
+    effects = standing_effects(events_after(store, entry.file_read, (Began.kind, Changed.kind, Undid.kind)))
     tampered = entry.state.tampered or any(_wrote(store, each, real) for each in effects)
     if not tampered and any(_may_be_writing(each, real) for each in effects):
         return False
@@ -56,16 +56,20 @@ def rewrite(services: Services, name: str, text: str, *, may_widen: bool) -> Ent
         raise UsageError(f"To take it out of shadow, run: remit shadow remove --duty {old.name}")
     if not may_widen and (duty.within(old) != duty or duty.allow):
         raise UsageError("A duty that has `allow:`, or a larger budget or another workspace, needs `remit duty edit`.")
-    version = register.file_version(services.store, text.encode())
-    held = "" if entry.is_active or entry.problem else entry.state.held
-    added = register.add(services, duty.model_copy(update={"file": old.file}), version=version, held=held)
-    if old.file and Path(old.file).is_file():
+    is_here, held = bool(old.file) and Path(old.file).is_file(), "" if entry.problem else entry.state.held
+    version = register.file_version(services.store, text.encode()) if is_here else None
+    # The file is written inside the transaction, or a tick elsewhere could take its old text for a new edit.
+    with services.store.transaction() as ledger:
+        register.pin(services, ledger, duty.model_copy(update={"file": old.file}), OWNER, version, held=held)
         try:
-            Path(old.file).write_bytes(text.encode())
+            if is_here:
+                Path(old.file).write_bytes(text.encode())
+            elif old.file:
+                services.notify(f"{old.file} is not here, so it keeps its old text. An edit to it replaces this one.")
         except OSError as error:
-            register.add(services, added.duty.model_copy(update={"file": ""}), held=held)
+            register.pin(services, ledger, duty, OWNER, version, held=held)
             services.notify(f"{old.file} cannot be written ({error.strerror}), so the duty no longer follows it.")
-    return added
+    return records.find(services.store, duty.name)
 
 
 def _decide(services: Services, ledger: Transaction, entry: Entry, content: bytes, tampered: bool) -> None:
@@ -77,12 +81,10 @@ def _decide(services: Services, ledger: Transaction, entry: Entry, content: byte
         return
     try:
         edited = register.from_file(services, Path(old.file), content)
-        register.pin(services, ledger, edited.within(old), OWNER, version)
+        register.pin(services, ledger, edited.within(old), OWNER, version, held=entry.state.held)
     except UsageError as error:
         _refuse(services, ledger, entry, EditRefused(file_version=version), f"{old.name} runs as before. {error}")
         return
-    if not entry.is_active:
-        ledger.append(stream(entry.id), None, [Held(cause=entry.state.held)])
     if edited.within(old) != edited:
         but = "stays in shadow" if old.shadow > edited.shadow else "no new name, workspace, tool or larger budget"
         text = f"{old.name} has taken in your edit, but {but}. {accept}"

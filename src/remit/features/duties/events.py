@@ -50,6 +50,8 @@ class Pinned(Event):
     edition: str
     """A keyed hash of all that makes a run differ."""
     file_version: str = ""
+    file_read: int = 0
+    """Where the file was not read for this pin, the position of the last pin that it was read for."""
     due: float | None = None
     may_have_outputs: bool = True
     """False puts its row in a group that the search for a cycle need not read."""

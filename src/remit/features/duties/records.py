@@ -59,6 +59,8 @@ class Entry:
     state: State
     problem: str = ""
     """Why this release cannot run it. Its `duty` is then only what could be made out."""
+    file_read: int = 0
+    """The position since which a task's write to its file has not been accepted."""
 
     @property
     def advice(self) -> str:
@@ -89,7 +91,8 @@ def entries(reader: Reader, rows: Sequence[Row] | None = None) -> list[Entry]:
         if pinned.body:
             parts = (pinned.body, pinned.label, pinned.edition, recorded.place.id, row.position)
             state = State.model_validate(row.data | {"held": UNREADABLE} if problem else row.data)
-            found.append(Entry(row.key, *parts, row.status == Standing.ACTIVE and not problem, state, problem))
+            is_active = row.status == Standing.ACTIVE and not problem
+            found.append(Entry(row.key, *parts, is_active, state, problem, pinned.file_read or row.position))
     return found
 
 

@@ -58,16 +58,23 @@ def add_file(services: Services, path: Path) -> tuple[Entry, list[str]]:
 def add(services: Services, duty: Duty, author: Label = OWNER, *, version: str = "", held: str = "") -> Entry:
     """It replaces a duty of the same name. `held` says why it starts out paused."""
     with services.store.transaction() as ledger:
-        pin(services, ledger, duty, author, version)
-        if held:
-            ledger.append(stream(records.duty_id(services.store, duty.name)), None, [Held(cause=held)])
+        pin(services, ledger, duty, author, version, held=held)
     return records.find(services.store, duty.name)
 
 
 def pin(
-    services: Services, ledger: Transaction, duty: Duty, author: Label, version: str, in_shadow: bool | None = None
+    services: Services,
+    ledger: Transaction,
+    duty: Duty,
+    author: Label,
+    version: str | None,
+    in_shadow: bool | None = None,
+    held: str = "",
 ) -> None:
-    """`in_shadow` is the owner's command. Without one, the last that they gave still holds."""
+    """`in_shadow` is the owner's command. Without one, the last that they gave still holds.
+
+    `version` is that of its file. With None the file was not read, and is trusted no more than it was.
+    """
     store, scrub = services.store, services.scrubber().scrub
     new_task(services, duty.workspace)  # It refuses a workspace that no task could have.
     key = records.duty_id(store, duty.name)
@@ -87,8 +94,13 @@ def pin(
     else:
         due = (duty.schedule.at or next_slot(duty.schedule, store.now())) if waits else store.now()
         due = None if before and before.duty.schedule == duty.schedule and before.state.due is None else due
-    facts: Json = {"edition": edition, "file_version": version, "due": due, "may_have_outputs": bool(duty.outputs)}
-    ledger.append(stream(key), None, [Pinned(label=author, parents=author.sources, body=duty, **facts)])
+    facts: Json = {"edition": edition, "file_version": version or "", "due": due}
+    after: list[Event] = [Held(cause=held)] if held else []
+    if version is None and before:
+        facts |= {"file_version": before.state.file_version, "file_read": before.file_read}
+        after += [EditRefused(file_version=before.state.file_version, tampered=True)] * before.state.tampered
+    pinned = Pinned(label=author, parents=author.sources, may_have_outputs=bool(duty.outputs), body=duty, **facts)
+    ledger.append(stream(key), None, [pinned, *after])
 
 
 def _within_reach(store: Store, ledger: Transaction, key: str, duty: Duty) -> dict[str, Duty]:
@@ -109,12 +121,7 @@ def set_shadow(services: Services, name: str, *, on: bool) -> Entry:
     with services.store.transaction() as ledger:
         entry = records.entry_of(ledger, found.id) or found
         duty = entry.duty.model_copy(update={"shadow": entry.duty.shadow and on})
-        pin(services, ledger, duty, entry.author, entry.state.file_version, in_shadow=on)
-        # Pinning would otherwise resume the duty, and trust its file again.
-        if entry.state.tampered:
-            ledger.append(stream(entry.id), None, [EditRefused(file_version=entry.state.file_version, tampered=True)])
-        if not entry.is_active:
-            ledger.append(stream(entry.id), None, [Held(cause=entry.state.held)])
+        pin(services, ledger, duty, entry.author, None, in_shadow=on, held=entry.state.held)
     return records.find(services.store, found.duty.name)
 
 

@@ -1,7 +1,8 @@
 """The versions of the identity. Each is immutable and named by a keyed hash of its text; one is in force.
 
 `identity.md` in the home is the owner's to edit, and outranks the ledger: a change is recorded when it is next read.
-Without the file, the last recorded version holds, and without one the default.
+Without the file, the last recorded version holds, and without one the default. Where homes share the ledger, a file
+that still holds an earlier version is out of date, and undoes no change that another home has made.
 """
 
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Adopted(Event):
     version: str
     how: How
     proposal: str = ""
+    home: str = ""
+    """On a shared ledger, the home that recorded it."""
     body: Text | None = None
 
     def project(self, rows: Rows, place: Place) -> None:
@@ -48,6 +51,7 @@ class Version:
     at: float
     label: Label
     """Its source is the event that put it in force."""
+    home: str = ""
 
 
 def file_of(services: Services) -> Path:
@@ -56,7 +60,7 @@ def file_of(services: Services) -> Path:
 
 def current(services: Services) -> Version:
     last = last_recorded(services.store)
-    if last and last.text == _wanted(services, last)[0]:
+    if last and last.text == _wanted(services, services.store, last)[0]:
         return last
     with services.store.transaction() as ledger:
         return caught_up(services, ledger)
@@ -65,7 +69,7 @@ def current(services: Services) -> Version:
 def caught_up(services: Services, ledger: Transaction) -> Version:
     """The file is read inside the transaction, so that a slow reader cannot put back what was just replaced."""
     last = last_recorded(ledger)
-    text, how = _wanted(services, last)
+    text, how = _wanted(services, ledger, last)
     return last if last and last.text == text else _record(services, ledger, text, how)
 
 
@@ -77,8 +81,8 @@ def adopt(services: Services, ledger: Transaction, text: str, how: How, proposal
 
 
 def editable(services: Services) -> Path:
-    """The file, which is first written if it is missing."""
-    if not file_of(services).exists():
+    """The file, which is first written if it is missing or out of date."""
+    if not file_of(services).exists() or _is_out_of_date(services, services.store, last_recorded(services.store)):
         _write(services, current(services).text or "")
     return file_of(services)
 
@@ -133,10 +137,26 @@ async def health(services: Services) -> dict[str, str]:
         return {"identity": str(error)}
 
 
-def _wanted(services: Services, last: Version | None) -> tuple[str, How]:
-    written = _written(services)
-    if written is None and last and last.text and last.how != "default":
+def _wanted(services: Services, reader: Reader, last: Version | None) -> tuple[str, How]:
+    follows_the_ledger = last and last.how != "default" and not file_of(services).exists()
+    if last and last.text and (follows_the_ledger or _is_out_of_date(services, reader, last)):
         return last.text, last.how
+    return _meant(_written(services))
+
+
+def _is_out_of_date(services: Services, reader: Reader, last: Version | None) -> bool:
+    """Another home made the last change, and the file holds nothing that the history lacks."""
+    if not (services.shared_policy and last and last.text) or last.home == services.shared_policy.id:
+        return False
+    try:
+        written = _written(services)
+    except RemitError:
+        return False  # Whoever reads it next is told what is wrong, and the owner can still open it.
+    row = None if written is None else reader.row("identities", _id_of(services, _meant(written)[0]))
+    return row is not None and reader.at([row.position])[0].body is not None and row.key != last.id
+
+
+def _meant(written: str | None) -> tuple[str, How]:
     default = template(__package__, "templates/default.md")
     return (written, "edited") if written and shown(written) and written != default else (default, "default")
 
@@ -151,11 +171,15 @@ def _written(services: Services) -> str | None:
 
 
 def _record(services: Services, ledger: Transaction, text: str, how: How, proposal: str = "") -> Version:
-    version = "i_" + services.store.keyed(f"identity {text}".encode())[:16]
+    version, home = _id_of(services, text), services.shared_policy.id if services.shared_policy else ""
     label = SYSTEM if how == "default" else OWNER
-    event = Adopted(label=label, version=version, how=how, proposal=proposal, body=Text(text=text))
+    event = Adopted(label=label, version=version, how=how, proposal=proposal, home=home, body=Text(text=text))
     [place] = ledger.append(STREAM, None, [event])
     return _version(ledger.at([place.position])[0])
+
+
+def _id_of(services: Services, text: str) -> str:
+    return "i_" + services.store.keyed(f"identity {text}".encode())[:16]
 
 
 def last_recorded(reader: Reader) -> Version | None:
@@ -168,4 +192,4 @@ def _version(recorded: Recorded) -> Version:
     assert isinstance(event, Adopted)
     label = event.label.model_copy(update={"sources": (recorded.place.id,), "version": event.version})
     text = event.body.text if event.body else None
-    return Version(event.version, text, event.how, event.proposal, recorded.place.at, label)
+    return Version(event.version, text, event.how, event.proposal, recorded.place.at, label, event.home)

@@ -17,7 +17,7 @@ from remit.kernel.field.words import terms
 from remit.kernel.gate.manifest import Manifest, Risk
 from remit.kernel.labels import Label, Layer, Sensitivity, Trust, Viewer
 from remit.kernel.ledger.store import Store
-from remit.kernel.task.events import stream
+from remit.kernel.task.history import event_named
 from remit.kernel.task.listing import timestamp
 from remit.kernel.task.running import Running
 from remit.kernel.tools import Call, Result, Tool
@@ -122,9 +122,9 @@ def flags(services: Services, meeting: Meeting) -> Iterator[str]:
 
 
 def _is_forgotten(store: Store, evidence: Evidence) -> bool:
-    task, _, version = evidence.event.partition(".")
+    read = event_named(store, evidence.event)
     # Retention clears a participant's task in time, which says nothing about what it read.
-    return store.read(stream(task), int(version) - 1)[0].body is None and store.row("expired", task) is None
+    return read is not None and read.body is None and store.row("expired", read.place.owner) is None
 
 
 def _has_changed(services: Services, evidence: Evidence) -> bool:

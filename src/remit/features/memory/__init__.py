@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from remit.adapters.erasure import erasing
 from remit.adapters.services import Services
 from remit.features.memory import consolidating, offering, tools
 from remit.features.memory.events import MemoryLayer
@@ -32,12 +31,13 @@ __all__ = [
 
 def feature(services: Services) -> Feature:
     search = Search(services)
+    upkeep = Upkeep(search)
     return Feature(
         tools=partial(_tools, search),
-        sources=partial(_sources, search),
+        sources=partial(_sources, search, upkeep),
         reaction=partial(consolidating.consolidate, services),
         eraser=search.drop_erased,
-        tick=Upkeep(search).tick,
+        tick=upkeep.tick,
     )
 
 
@@ -51,8 +51,8 @@ async def _tools(search: Search, task: Running) -> list[Tool]:
     return tools.memory_tools(search, task) if _has_memory(task) else []
 
 
-async def _sources(search: Search, task: Running) -> list[Offer]:
+async def _sources(search: Search, upkeep: Upkeep, task: Running) -> list[Offer]:
     if not _has_memory(task):
         return []
-    erasing.finish(search.services)
+    await upkeep.finish_erasure()
     return await offering.offers(search, task)

@@ -11,19 +11,23 @@ from remit.features.memory.memories import find
 from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.ledger.events import Recorded
 from remit.kernel.task import tree
-from remit.kernel.task.events import Replied, Said, Started, stream
+from remit.kernel.task.events import Replied, Said, Started
+from remit.kernel.task.history import event_named
 from remit.kernel.values import Json
 
 _GLIMPSE = 100
 _MOST_NAMED = 10
 
 
+class AlreadyForgotten(RemitError):
+    """Nothing is left of it to erase."""
+
+
 def of_memory(services: Services, given: str) -> Trace:
     """A memory, or by its event's id a turn of a conversation."""
     store = services.store
-    task, _, version = given.strip().partition(".")
-    if store.row("tasks", task) and version.isdecimal() and 0 < int(version) <= store.version(stream(task)):
-        return _of_events(services, store.read(stream(task), int(version) - 1)[:1])
+    if (turn := event_named(store, given.strip())) and store.row("tasks", turn.place.owner):
+        return _of_events(services, [turn])
     return _of_events(services, store.at([find(services, given).position]))
 
 
@@ -56,9 +60,11 @@ def forget(services: Services, traced: Trace) -> Json:
 
 def _of_events(services: Services, events: Collection[Recorded]) -> Trace:
     if erasing.finish(services) and not any(each.body for each in events):
-        raise RemitError("That was already forgotten. Clearing the files had been cut short, and is now complete.")
+        raise AlreadyForgotten(
+            "That was already forgotten. Clearing the files had been cut short, and is now complete."
+        )
     if not any(each.body for each in events):
-        raise RemitError("That has already been forgotten.")
+        raise AlreadyForgotten("That has already been forgotten.")
     roots = [each.place.id for each in events]
     sources = [source for each in events if isinstance(each.event, Kept) for source in each.event.label.sources]
     return trace(services.store, list(filter(None, map(_text, events))), roots, sources)

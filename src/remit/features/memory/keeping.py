@@ -18,7 +18,7 @@ from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.labels import OWNER, UNTRUSTED, Label, Sensitivity, Trust
 from remit.kernel.ledger.store import Store, Transaction
 from remit.kernel.task import tree
-from remit.kernel.task.events import stream
+from remit.kernel.task.history import event_named
 from remit.kernel.values import storable
 
 LONGEST_TEXT = 100_000
@@ -112,7 +112,7 @@ def remember(
 
 def keep(store: Store, ledger: Transaction, event: Kept) -> str:
     """Append one memory unless its like already stands, and give its id. It is "" if a source has been erased."""
-    if any(_is_erased(ledger, each) for each in event.parents):
+    if any(source.body is None for each in event.parents if (source := event_named(ledger, each))):
         return ""
     while row := ledger.row(MEMORIES, event.memory):
         was_refused = row.status == Status.REJECTED and not event.accepted
@@ -131,12 +131,6 @@ def _covers(held: Memory, event: Kept) -> bool:
         event.layer,
     )
     return is_current and held.label.trust >= event.label.trust and (same_terms or not event.accepted)
-
-
-def _is_erased(ledger: Transaction, event: str) -> bool:
-    owner, _, version = event.partition(".")
-    found = ledger.read(stream(owner) if ledger.row("tasks", owner) else owner, int(version) - 1)
-    return bool(found) and found[0].body is None
 
 
 def accept(services: Services, ids: Iterable[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """The daily work: retention, lapsed consent, an erasure that was cut short, and the index."""
 
+from contextlib import suppress
 from functools import partial
 
 import anyio.to_thread
@@ -10,6 +11,7 @@ from remit.adapters.services import Services
 from remit.features.memory import consent, forgetting, indexing
 from remit.features.memory.searching import Search
 from remit.features.memory.settings import settings_of
+from remit.kernel.errors import RemitError
 from remit.kernel.ledger.erasure import ERASURES
 from remit.kernel.values import Json
 
@@ -24,7 +26,8 @@ def retain(services: Services, *, period: str | None = None, dry_run: bool = Fal
     if dry_run:
         return {"tasks": retention.due(services.store, before), "consents": lapsed}
     for each in lapsed:
-        erasing.erase(services, forgetting.of_consent(services, each))
+        with suppress(forgetting.AlreadyForgotten):  # By another worker.
+            erasing.erase(services, forgetting.of_consent(services, each))
     return {"tasks": retention.expire(services, before), "consents": lapsed}
 
 
@@ -33,6 +36,17 @@ class Upkeep:
 
     def __init__(self, search: Search) -> None:
         self._search, self._due, self._erasures = search, 0.0, 0
+        self._finished_at = 0
+
+    async def finish_erasure(self) -> None:
+        """As a task begins. It can take minutes, so it is tried once for each erasure, and a failure is only told."""
+        services = self._search.services
+        if erasing.is_owed(services.store) and (erasures := services.store.version(ERASURES)) != self._finished_at:
+            self._finished_at = erasures
+            try:
+                await anyio.to_thread.run_sync(erasing.finish, services)
+            except RemitError as error:
+                services.notify(f"An erasure is not complete. {error} Any `remit memory` command tries again.")
 
     async def tick(self) -> None:
         services, store, in_thread = self._search.services, self._search.services.store, anyio.to_thread.run_sync

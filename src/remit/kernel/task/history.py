@@ -22,6 +22,15 @@ def load(reader: Reader, task: str, *, before: int | None = None, alone: bool = 
     return _fold([*past, *own[: None if before is None else before - 1]], Field(), Texts(reader))[-1]
 
 
+def event_named(reader: Reader, name: str) -> Recorded | None:
+    """By its id, in a task's stream or in one that is named by its owner alone."""
+    owner, _, version = name.partition(".")
+    where = stream(owner) if reader.row("tasks", owner) else owner
+    if not (version.isdecimal() and 0 < int(version) <= reader.version(where)):
+        return None
+    return reader.read(where, int(version) - 1)[0]
+
+
 def _past(reader: Reader, first: Recorded) -> list[Recorded]:
     started = first.event
     assert isinstance(started, Started)
