@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
+from remit.adapters.models.endpoint import names_provider
 from remit.adapters.services import Services
 from remit.adapters.settings import without_login
 from remit.kernel.errors import UsageError
@@ -86,7 +87,7 @@ def amended(
     limits = _limits(max_steps or was.steps, max_cost or own_cap)
     moved = {
         "model": model or state.setup.model,
-        "base_url": base_url or (None if model and ":" in model else state.setup.base_url),
+        "base_url": base_url or (None if model and names_provider(model) else state.setup.base_url),
     }
     return Amended(
         label=OWNER, limits=limits, window=context_tokens or state.window, body=state.setup.model_copy(update=moved)

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from remit.adapters.keys import load_keys, written_key
+from remit.adapters.keys import written_key
 from remit.adapters.models.choose import open_model
-from remit.adapters.models.endpoint import names_provider
+from remit.adapters.models.endpoint import names_provider, provider_of
+from remit.adapters.models.fallback import WithFallback
+from remit.adapters.models.hosted import HostedModel
 from remit.adapters.models.pace import Pace
 from remit.adapters.policy.cedar import CedarPolicy
 from remit.adapters.policy.shared import SharedPolicy
@@ -67,7 +69,7 @@ class Services:
 
     @cached_property
     def vault(self) -> Vault:
-        return Vault(self.store, load_keys(self.home).vault)
+        return Vault(self.store, self.store.keys.vault)
 
     @cached_property
     def policy(self) -> CedarPolicy:
@@ -89,38 +91,39 @@ class Services:
         return self.vault.scrubber(self._other_secrets)
 
     def ceiling(self, model: Model) -> Sensitivity:
-        if model.on_this_machine and model.name.partition(":")[0] == "local":
+        if isinstance(model, WithFallback):
+            return min(self.ceiling(model.first), self.ceiling(model.second))
+        # Beside a base URL, "local" is only what the owner calls that server's model.
+        if model.on_this_machine and provider_of(model.name) == "local" and not isinstance(model, HostedModel):
             return Sensitivity.SECRET
         if ceiling := self.strictest().model_ceiling:
             return Sensitivity[ceiling.upper()]
         return Sensitivity.SECRET if model.on_this_machine else Sensitivity.PRIVATE
 
     def model_for(self, setup: Setup) -> Model:
-        key = (setup.model, setup.base_url, setup.fallback_model, setup.fallback_base_url, setup.keyless)
-        api_key = None if setup.keyless else self.settings.api_key
-        if key not in self._models:
+        known = (setup.model, setup.base_url, setup.fallback_model, setup.fallback_base_url, setup.keyless)
+        if known not in self._models:
             fallback = None
             if setup.fallback_model:
-                url = setup.fallback_base_url or self._shared_url(setup.fallback_model, setup.base_url)
-                own_key = self.settings.fallback_api_key or (
-                    self.settings.api_key if url and url == setup.base_url else None
-                )
-                fallback = self._open(setup.fallback_model, url, own_key)
-            self._models[key] = self._open(setup.model, setup.base_url, api_key, fallback)
-        return self._models[key]
+                url, key = self._beside(setup.fallback_model, setup.fallback_base_url, setup)
+                fallback = self._open(setup.fallback_model, url, self.settings.fallback_api_key or key)
+            self._models[known] = self._open(setup.model, setup.base_url, self._key_for(setup), fallback)
+        return self._models[known]
 
     def model_beside(self, name: str, base_url: str | None, setup: Setup) -> Model:
-        """Another model for a task. A bare name is looked for on the task's own server, which alone gets its key."""
-        url = base_url or self._shared_url(name, setup.base_url)
-        if (name, url) not in self._models:
-            self._models[name, url] = self._open(
-                name, url, self.settings.api_key if url and url == setup.base_url else None
-            )
-        return self._models[name, url]
+        """Another model for a task, such as for side calls."""
+        known = (name, *self._beside(name, base_url, setup))
+        if known not in self._models:
+            self._models[known] = self._open(*known)
+        return self._models[known]
 
-    @staticmethod
-    def _shared_url(name: str, base_url: str | None) -> str | None:
-        return None if names_provider(name) else base_url
+    def _beside(self, name: str, base_url: str | None, setup: Setup) -> tuple[str | None, str | None]:
+        """Its address and key. A bare name is looked for on the task's own server, which alone gets the task's key."""
+        url = base_url or (None if names_provider(name) else setup.base_url)
+        return url, self._key_for(setup) if url and url == setup.base_url else None
+
+    def _key_for(self, setup: Setup) -> str | None:
+        return None if setup.keyless else self.settings.key_for(setup.model, setup.base_url)
 
     def _open(self, name: str, base_url: str | None, key: str | None, fallback: Model | None = None) -> Model:
         settings = self.settings

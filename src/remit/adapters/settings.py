@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from remit.adapters.durations import parse_duration
-from remit.adapters.models.endpoint import names_provider
+from remit.adapters.models.endpoint import names_provider, provider_of
 from remit.adapters.toml_file import read_toml
 from remit.adapters.zone import adopt_zone
 from remit.kernel.errors import UsageError
@@ -76,6 +76,12 @@ class Settings(Section):
         """By setting, the password that stands in a model server's address."""
         logins = {name: _LOGIN.search(url) for name, url in self._urls.items()}
         return {name: unquote(login["password"]) for name, login in logins.items() if login}
+
+    def key_for(self, model: str, base_url: str | None) -> str | None:
+        """A task may be on another provider than these settings name. Only the variable's key goes to any."""
+        is_another = "model" in self.model_fields_set and provider_of(model) not in (None, provider_of(self.model))
+        is_elsewhere = is_another and not (base_url and base_url == without_login(self.base_url))
+        return None if is_elsewhere and not os.environ.get(variable_for("", "api_key")) else self.api_key
 
     def with_login(self, url: str | None) -> str | None:
         """A task's address, with the login that these settings give for the same one."""

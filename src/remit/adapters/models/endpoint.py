@@ -85,9 +85,15 @@ class Endpoint:
         return self.loopback and not relayed
 
 
+def provider_of(name: str) -> str | None:
+    """The name's prefix, where that says where its model is. A bare `mistral` is a model's name."""
+    prefix, colon, _ = name.strip().lower().partition(":")
+    return prefix if prefix == "local" or (colon and prefix in PROVIDERS) else None
+
+
 def names_provider(name: str) -> bool:
-    """Whether the name says where its model is, and so is not one to look for on the owner's own server."""
-    return name.partition(":")[0] in (*PROVIDERS, "local")
+    """If so, it is not one to look for on the owner's own server."""
+    return provider_of(name) is not None
 
 
 def find_endpoint(
