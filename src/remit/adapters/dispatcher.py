@@ -35,13 +35,18 @@ class Dispatcher:
     def __init__(self, services: Services, concurrency: int = 16, name: str = "") -> None:
         self._services, self._store, self._concurrency = services, services.store, concurrency
         self.name = name or f"{socket.gethostname()}-{secrets.token_hex(3)}"
-        self.running: set[str] = set()
+        self._turns: dict[Lease, str] = {}
+        """By lease, since a task may be taken again before the run that lost it has wound up."""
         self.draining = False
         self._queue = _open_queue(services)
         self._woken = anyio.Event()
         self._fenced: Fenced | None = None
         self._waits = waking.Sweep(self._store)
         self._swept_at, self._spared_until, self._had_a_gap = 0.0, 0.0, False
+
+    @property
+    def running(self) -> set[str]:
+        return set(self._turns.values())
 
     def enter(self) -> None:
         """Be listed among the workers, or stay so."""
@@ -134,7 +139,7 @@ class Dispatcher:
         return now < self._spared_until
 
     def _take(self, group: TaskGroup) -> None:
-        while not self.draining and (free := self._concurrency - len(self.running)):
+        while not self.draining and (free := self._concurrency - len(self._turns)):
             tasks = self._queue.take(free)
             if not tasks:
                 return
@@ -143,7 +148,7 @@ class Dispatcher:
                 leases = {each: ledger.acquire(stream(each)) for each in ready if waking.is_free(ledger, each)}
             for task, lease in leases.items():
                 assert lease is not None
-                self.running.add(task)
+                self._turns[lease] = task
                 group.start_soon(self._carry_on, task, lease)
 
     async def _carry_on(self, task: str, lease: Lease) -> None:
@@ -158,7 +163,7 @@ class Dispatcher:
                     owner.queue(self._store, task)
             raise
         finally:
-            self.running.discard(task)
+            del self._turns[lease]
             self.wake()
         # A longer wait is left to the sweep.
         if state and state.reason is Reason.DEFERRED and (left := (state.until or 0) - self._store.now()) < 2:

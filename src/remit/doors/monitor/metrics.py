@@ -3,7 +3,7 @@
 Every label's value is a member of an enum of Remit's own, so no name, id or text can reach a series.
 """
 
-from collections.abc import Iterator, Sized
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
@@ -24,14 +24,14 @@ _SECONDS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
 
 class Meter:
-    def __init__(self, store: SqlStore, running: Sized) -> None:
+    def __init__(self, store: SqlStore, running: Callable[[], int]) -> None:
         self._registry = registry = CollectorRegistry()
         registry.register(_Home(store))
         ProcessCollector(registry=registry)
         counter = partial(Counter, namespace="remit", registry=registry)
         histogram = partial(Histogram, namespace="remit", registry=registry, buckets=_SECONDS)
         in_progress = Gauge("remit_runs_in_progress", "Tasks that this process is running.", registry=registry)
-        in_progress.set_function(running.__len__)
+        in_progress.set_function(running)
         self._runs = counter("runs", "Runs of a task here, by how each ended.", ["status", "reason"])
         self._verdicts = counter("verdicts", "The gate's verdicts here.", ["decision", "rule"])
         self._tokens = counter("model_tokens", "Tokens of the model calls made here.", ["direction"])
