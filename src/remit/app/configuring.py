@@ -88,7 +88,7 @@ def change(home: Path, name: str, typed: str | None) -> list[str]:
     if typed is not None:
         (document.setdefault(table, {}) if table else document)[key] = _value(name, typed)
     elif key in held:
-        (document[table] if table else document).pop(key)  # type: ignore[union-attr]
+        (document[table] if table else document).pop(key)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     save_toml(home / CONFIG_FILE, tomlkit.dumps(document))
     variable = variable_for(table, key)

@@ -9,7 +9,7 @@ from remit.kernel.ledger.store import Store
 from remit.kernel.values import Json
 
 
-def in_shadow(store: Store) -> dict[str, list[str]]:
+def in_shadow(store: Store) -> Json:
     duties = [each.duty.name for each in records.entries(store) if each.duty.is_in_shadow]
     return {"tools": shadowed_tools(store), "duties": duties}
 

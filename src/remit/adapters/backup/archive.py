@@ -106,7 +106,7 @@ class Archive:
                 if self._packed.getinfo(name).file_size != member.size:
                     raise ValueError(f"{name} was edited")
                 with self._packed.open(name) as content:
-                    if file_digest(content, "sha256").hexdigest() != member.sha256:  # type: ignore[arg-type]
+                    if file_digest(content, "sha256").hexdigest() != member.sha256:  # type: ignore[call-overload]
                         raise ValueError(f"{name} was edited")
 
     def records(self, table: str) -> Iterator[Record]:

@@ -47,8 +47,9 @@ def write_ledger(folder: Path, ledger: SqlSnapshot, viewer: Viewer, scrubber: Sc
         for head in ledger.heads():
             write(asdict(head))
     with ExitStack() as stack:
-        writers = (stack.enter_context(lines(folder / name)) for name in (EVENTS, "payloads.jsonl", "messages.jsonl"))
-        export = _Export(ledger, viewer, scrubber, stack.enter_context(scratch_rows()), *writers)
+        names = (EVENTS, "payloads.jsonl", "messages.jsonl")
+        events, payloads, messages = (stack.enter_context(lines(folder / name)) for name in names)
+        export = _Export(ledger, viewer, scrubber, stack.enter_context(scratch_rows()), events, payloads, messages)
         for link in ledger.links():
             export.add(link)
     return dict(export.withheld)
