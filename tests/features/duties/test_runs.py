@@ -285,12 +285,12 @@ async def test_a_run_that_reads_the_refused_file_may_leave_it_as_it_is(desk, wor
 
 
 def test_adding_a_duty_reads_none_that_it_cannot_depend_on_and_still_finds_a_long_cycle(desk, monkeypatch):
-    d, read, decoded = desk(), set(), records._decoded
+    d, read, decoded = desk(), set(), records._pinned
     d.add("apart", "watch: [other.csv]")
     d.add("first", "watch: [last]\noutputs: [made.md]")
     d.add("second", "watch: [made.md]")
     d.add("third", "watch: [second]")
-    monkeypatch.setattr(records, "_decoded", lambda each: read.add(each.event.body.name) or decoded(each))
+    monkeypatch.setattr(records, "_pinned", lambda each: read.add(each.event.body.name) or decoded(each))
     with pytest.raises(UsageError, match="cycle"):
         d.add("last", "watch: [third]")
     assert read == {"first", "second", "third"}

@@ -151,7 +151,7 @@ async def test_a_pause_and_a_hard_line_hold_for_a_watched_account(desk, home, re
     d.assistant.unpause()
     (home / "policy.cedar").write_text(f'permit (principal, action, resource) unless {{ resource == Tool::"{tool}" }};')
     assert await statuses(d) == ["failed"]
-    assert verdicts(d) == [("approved", "class"), ("rejected", "hard line")]
+    assert verdicts(d) == [("approved", "risk class"), ("rejected", "hard line")]
 
 
 async def test_only_a_signed_delivery_wakes_it_and_only_once(desk):
