@@ -26,10 +26,10 @@ _BEAT = "UPDATE remit_workers SET card = %s WHERE id = %s RETURNING procrastinat
 _ENTER = (
     "INSERT INTO remit_workers (id, card) SELECT worker_id, %s FROM procrastinate_register_worker_v1() RETURNING id"
 )
+# Not a join: just after a burst of tasks the statistics are old, and the planner would compare each with every job.
 _STALLED = """
     SELECT key FROM projections WHERE view = 'tasks' AND status = 'queued'
-        AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE queueing_lock = key COLLATE "default" AND status = 'todo')
-    ORDER BY position
+    EXCEPT SELECT queueing_lock FROM procrastinate_jobs WHERE status = 'todo'
 """
 
 
@@ -99,4 +99,5 @@ class JobQueue:
             (stalled,),
         )
         with self._store.database.writing() as session:
-            session.announce([row for task in stalled if (row := SqlRows(session).row("tasks", task))])
+            rows = [row for task in stalled if (row := SqlRows(session).row("tasks", task))]
+            session.announce(sorted(rows, key=lambda row: row.position))

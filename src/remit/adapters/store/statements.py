@@ -17,6 +17,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    any_,
     bindparam,
     cast,
     delete,
@@ -30,14 +31,14 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
-from sqlalchemy.sql import ClauseElement, ColumnElement, Select
+from sqlalchemy.sql import ClauseElement, ColumnElement
 
 from remit.adapters.store.reader import rows_statement
 from remit.adapters.store.tables import events, heads, leases, metadata, payload_uses, payloads, projections, root_key
 
 Statements = dict[str, ClauseElement]
-Members = Callable[[str, type[Text | BigInteger]], Select[Any]]
-"""Selects the members of the JSON array in the named parameter, so one statement serves a list of any length."""
+Among = Callable[[ColumnElement[Any], str], ColumnElement[bool]]
+"""Whether a column is in the JSON array of the named parameter, so one statement serves a list of any length."""
 Insert = Callable[[Table], sqlite.Insert | postgresql.Insert]
 """An insert that has ON CONFLICT."""
 
@@ -55,16 +56,16 @@ def _upsert(new: sqlite.Insert | postgresql.Insert, *, rising: str | None = None
     )
 
 
-def _events(members: Members, insert_or: Insert) -> Statements:
+def _events(among: Among, insert_or: Insert) -> Statements:
     event = events.c
     recorded = select(*(column for column in event if column.name not in {"salt", "body_hash", "hash"}))
     following = recorded.where(event.position > bindparam("after")).order_by(event.position).limit(bindparam("limit"))
     return {
         "read": recorded.where(*_match(events, "stream"), event.version > bindparam("after")).order_by(event.version),
-        "read_many": recorded.where(event.stream.in_(members("streams", Text))).order_by(event.stream, event.version),
-        "at": recorded.where(event.position.in_(members("positions", BigInteger))),
+        "read_many": recorded.where(among(event.stream, "streams")).order_by(event.stream, event.version),
+        "at": recorded.where(among(event.position, "positions")),
         "follow": following,
-        "follow_kinds": following.where(event.kind.in_(members("kinds", Text))),
+        "follow_kinds": following.where(among(event.kind, "kinds")),
         "version": select(func.max(event.version)).where(*_match(events, "stream")),
         "position": select(func.max(event.position)),
         "hash_at": select(event.hash).where(*_match(events, "position")),
@@ -154,31 +155,33 @@ def _schema() -> Statements:
     return statements
 
 
-def statements(members: Members, insert_or: Insert) -> Statements:
-    return _schema() | _events(members, insert_or) | _payloads(insert_or) | _projections(insert_or) | _leases(insert_or)
+def statements(among: Among, insert_or: Insert) -> Statements:
+    return _schema() | _events(among, insert_or) | _payloads(insert_or) | _projections(insert_or) | _leases(insert_or)
 
 
 def compile_for_sqlite() -> dict[str, str]:
-    def members(name: str, kind: type[Text | BigInteger]) -> Select[Any]:
-        return select(func.json_each(bindparam(name)).table_valued("value"))
+    def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+        return column.in_(select(func.json_each(bindparam(name)).table_valued("value")))
 
     dialect = sqlite.dialect(paramstyle="named")
     compiled = {}
-    for name, statement in statements(members, sqlite.insert).items():
+    for name, statement in statements(among, sqlite.insert).items():
         # The dialect gives a LIMIT with no OFFSET an unnamed parameter of its own, which is always 0.
         compiled[name] = " ".join(str(statement.compile(dialect=dialect)).split()).replace(" OFFSET :param_1", "")
     return compiled
 
 
 def compile_for_postgres() -> dict[str, str]:
-    def members(name: str, kind: type[Text | BigInteger]) -> Select[Any]:
+    def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
         each = func.json_array_elements_text(cast(bindparam(name, type_=Text), postgresql.JSON)).table_valued("value")
-        return select(cast(each.c.value, kind))
+        members = select(cast(each.c.value, BigInteger) if column is events.c.position else each.c.value)
+        # With IN the planner expects a hundred members, and scans a young table in place of its index.
+        return column == any_(func.array(members.scalar_subquery()))
 
     dialect = postgresql.psycopg2.dialect()  # type: ignore[no-untyped-call] # psycopg's own casts a limit to 32 bits.
     return {
         name: " ".join(str(statement.compile(dialect=dialect)).split())
-        for name, statement in statements(members, postgresql.insert).items()
+        for name, statement in statements(among, postgresql.insert).items()
     }
 
 
