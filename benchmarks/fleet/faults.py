@@ -43,7 +43,7 @@ class Saboteur:
 
     def strike(self, fault):
         awake = [each for each in self.fleet.processes if each.poll() is None and each not in self.frozen]
-        # A worker that is still starting holds nothing, and one that starts while the database is down exits.
+        # A worker that is still starting holds nothing, so a fault then would test nothing.
         working = [each for each in awake if self.fleet.has_started(each)]
         if fault == "database crash" and working == awake:
             self.postgres.restart("immediate")
