@@ -86,6 +86,11 @@ def is_kept_elsewhere() -> bool:
     return bool(os.environ.get("REMIT_KEY") or os.environ.get("REMIT_KEY_FILE"))
 
 
+def key_source(home: Path) -> str:
+    """The variable or the file that gives the key, for an error to name."""
+    return next((name for name in ("REMIT_KEY", "REMIT_KEY_FILE") if os.environ.get(name)), str(home / "key"))
+
+
 def _derived(root: bytes) -> Keys:
     def derive(purpose: bytes) -> bytes:
         return hmac.digest(root, b"remit " + purpose, "sha256")
@@ -126,6 +131,8 @@ def _read_root(home: Path, shared_ledger: bool) -> bytes:
                 "If it is lost for good, set REMIT_HOME to a new folder."
             )
         _create(path)
+    if named and (path.is_dir() or not os.access(path, os.R_OK)):
+        raise RemitError(f"REMIT_KEY_FILE names {path}, which is not a file that you can read. Correct or unset it.")
     return _parse(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
 
 

@@ -95,6 +95,15 @@ def test_a_wrong_key_is_refused_without_being_shown(home, monkeypatch, value, wo
     assert value not in str(refusal.value)
 
 
+def test_a_key_file_that_will_not_do_is_blamed_on_its_variable(home, tmp_path, monkeypatch):
+    open_store(home).close()
+    (tmp_path / "wrong").write_text("ab" * 32)
+    for path, words in [(tmp_path / "wrong", "unset REMIT_KEY_FILE"), (tmp_path, "REMIT_KEY_FILE names .* not a file")]:
+        monkeypatch.setenv("REMIT_KEY_FILE", str(path))
+        with pytest.raises(RemitError, match=words):
+            open_store(home)
+
+
 @pytest.mark.sqlite
 def test_a_lock_that_is_never_given_up_ends_in_a_message(store, home):
     with closing(Sqlite(home / "remit.db", patience=0.05)) as impatient:

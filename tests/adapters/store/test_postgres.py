@@ -252,13 +252,28 @@ def test_the_usual_spellings_of_an_address_work(url, scheme):
         (lambda url: url.replace(PASSWORD, f"x@{PASSWORD}"), UsageError),
         (lambda url: url.replace(PASSWORD, f"{PASSWORD}/x"), UsageError),
         (lambda url: url.replace(PASSWORD, f"{PASSWORD}%zz"), UsageError),
-        (lambda url: url + "_missing", Unreachable),
     ],
 )
 def test_a_wrong_address_is_refused_at_once_without_its_password(home, url, spoil, kind):
     with pytest.raises(kind, match="REMIT_DATABASE_URL") as raised:
         open_store(home, url=spoil(url))
     assert PASSWORD not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "remedy"),
+    [(lambda url: url + "_missing", "createdb"), (lambda url: url.replace("//remit:", "//x:"), "user and password")],
+)
+def test_a_server_that_refuses_the_login_is_not_said_to_be_down(home, url, spoil, remedy):
+    with pytest.raises(Unreachable, match=remedy) as raised:
+        open_store(home, url=spoil(url))
+    assert PASSWORD not in str(raised.value) and "Start its server" not in str(raised.value)
+
+
+def test_a_home_with_a_key_of_its_own_is_told_to_use_that_of_the_database(store, tmp_path):
+    open_store(tmp_path / "other", url="").close()
+    with pytest.raises(RemitError, match=r"belongs to another home.*other/key.*REMIT_KEY_FILE"):
+        open_store(tmp_path / "other")
 
 
 def test_a_home_that_has_used_the_other_store_is_warned(home, monkeypatch, caplog, url):

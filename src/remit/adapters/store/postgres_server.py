@@ -42,6 +42,12 @@ _REMEDIES = {
     "XX001": "is damaged. Restore a backup",
     "XX002": "is damaged. Restore a backup",
 }
+# A refused login has no SQLSTATE, so these go by its words. A server in another language gets the general remedy.
+_LOGIN_REMEDIES = {
+    r"authentication failed|no password supplied|role .* does not exist": "Correct the user and password in its URL",
+    r"database .* does not exist": "Make it with `createdb`, or correct its name in the URL",
+    r"too many (clients|connections)|connection slots": "Raise its limit on connections, or run fewer workers",
+}
 
 
 def connection_options(url: str) -> dict[str, Any]:
@@ -138,9 +144,9 @@ class Server:
         # The rest of a server's message may quote the row.
         cause = error.diag.message_primary or " ".join(str(error).partition("\n")[0].split())
         if link is None or link.closed:
-            return Unreachable(
-                f"Cannot reach {self}. Start its server, or correct REMIT_DATABASE_URL. (PostgreSQL: {cause})"
-            )
+            remedies = (remedy for words, remedy in _LOGIN_REMEDIES.items() if re.search(words, cause))
+            remedy = next(remedies, "Start its server, or correct REMIT_DATABASE_URL")
+            return Unreachable(f"Cannot reach {self}. {remedy}. (PostgreSQL: {cause})")
         remedy = _REMEDIES.get(error.sqlstate or "", "refused a statement. Give Remit a database of its own")
         return DatabaseFault(f"The database {self.place} {remedy}. (PostgreSQL: {cause})")
 

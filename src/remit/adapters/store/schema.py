@@ -6,8 +6,9 @@ holds that equal to what the migrations give.
 
 from pathlib import Path
 
-from remit.adapters.keys import Keys
+from remit.adapters.keys import Keys, is_kept_elsewhere, key_source
 from remit.adapters.store.database import Database
+from remit.adapters.store.sqlite import Sqlite
 from remit.kernel.errors import RemitError
 
 REVISION = "0002"
@@ -24,7 +25,7 @@ def prepare(database: Database, keys: Keys, home: Path) -> None:
         _create(database)
     if database.all("revision") != [(REVISION,)]:
         _upgrade(database, keys, home)
-    _check_key(database, keys.fingerprint)
+    _check_key(database, keys.fingerprint, home)
     database.configure()
 
 
@@ -42,17 +43,26 @@ def _upgrade(database: Database, keys: Keys, home: Path) -> None:
 
     for (revision,) in database.all("revision"):
         require_known(revision, "This home")
-        _check_key(database, keys.fingerprint)  # The backup is sealed with it.
+        _check_key(database, keys.fingerprint, home)  # The backup is sealed with it.
     upgrade(database, keys, home, REVISION)
 
 
-def _check_key(database: Database, fingerprint: str) -> None:
+def _check_key(database: Database, fingerprint: str, home: Path) -> None:
     if not database.all("fingerprint"):
         with database.writing() as session:
             if not session.all("fingerprint"):
                 session.run("set_fingerprint", fingerprint=fingerprint)
     if database.all("fingerprint") != [(fingerprint,)]:
-        raise WrongKey(
-            "This is not the key that the home was made with. Correct or unset REMIT_KEY, "
-            "or put the home's file `key` back from a backup."
-        )
+        raise WrongKey(_wrong_key(database, home))
+
+
+def _wrong_key(database: Database, home: Path) -> str:
+    source = key_source(home)
+    if is_kept_elsewhere():
+        return f"What {source} gives is not the key that the ledger was made with. Correct or unset {source}."
+    if isinstance(database, Sqlite):
+        return f"{source} is not the key that the home was made with. Put that file back from a backup."
+    return (
+        f"This database belongs to another home: {source} is not the key that it was made with. "
+        "Set REMIT_KEY_FILE to a copy of the file `key` in that home, or use another database."
+    )
