@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from remit.adapters.durations import parse_duration
 from remit.adapters.launch import amended, begin, branched, new_task, new_task_id
-from remit.adapters.queue.roster import unplaced, with_causes
+from remit.adapters.queue.roster import LEFT_TO_A_WORKER, lacking_here, unplaced, with_causes
 from remit.adapters.runner import Runner
 from remit.adapters.services import Services
 from remit.adapters.settings import find_home, load_settings
@@ -30,6 +30,8 @@ from remit.kernel.task.state import TaskState
 from remit.kernel.task.status import Status, is_final
 from remit.kernel.tools import Tool
 from remit.kernel.values import Json
+
+_WITH_A_WORKER = (Status.QUEUED, Status.RUNNING)
 
 
 class Assistant:
@@ -185,6 +187,11 @@ class Assistant:
         if detach:
             owner.queue(self._store, task)
             return self.result(task)
+        if lacking := lacking_here(self._store, self.services.means_now(), task):
+            owner.queue(self._store, task)
+            result = self.result(task)
+            why = f"This machine lacks {lacking}, {LEFT_TO_A_WORKER} {result.reason}".strip()
+            return result.model_copy(update={"reason": why}) if result.status in _WITH_A_WORKER else result
         return await self._report(await self._runner.carry_on(task, wait_for_turn=wait_for_turn))
 
     async def _report(self, state: TaskState) -> TaskResult:

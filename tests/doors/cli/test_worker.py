@@ -47,6 +47,28 @@ def test_a_worker_says_what_it_lacks(remit, database_url):
     assert wrong.code == 1 and "not the key" in wrong.err and "ab" * 32 not in wrong.err
 
 
+@pytest.mark.parametrize("lacking", ["the tool bank__pay", "the workspace"])
+def test_an_approval_from_a_machine_that_cannot_run_the_task_leaves_it_to_a_worker(
+    remit, tmp_path, database_url, lacking
+):
+    with Model(pay_once) as model, Fleet(tmp_path / "fleet", database_url, model) as fleet:
+        bank = open_bank(fleet)
+        fleet.start()
+        (task,) = fleet.queue("Pay inv-1.")
+        wait_until(fleet.owner.approvals, 180)
+        remit.variables |= fleet.variables
+        if lacking == "the workspace":
+            remit.variables["REMIT_HOME"] = str(fleet.folder / "owner")
+            fleet.workspace.rmdir()
+        approved = remit("approve", task)
+        assert approved.code == 0 and "runs it here" not in approved.err
+        # The worker may have finished it already.
+        assert f"This machine lacks {lacking}" in approved.err or f"{task} done" in approved.err
+        fleet.workspace.mkdir(exist_ok=True)
+        wait_until(lambda: fleet.owner.result(task).status == "done")
+        assert bank.calls == [("pay", {"invoice": "inv-1"})]
+
+
 def test_workers_start_on_an_empty_database_take_a_task_over_and_drain(remit, server, database_url):
     remit.variables["REMIT_DATABASE_URL"] = database_url
     asked, go = [threading.Event(), threading.Event()], threading.Event()

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 from remit.adapters.queue.needs import Means, needs_of
 from remit.adapters.store.sql import SqlStore
 from remit.kernel.ledger.events import Row
+from remit.kernel.task import tree
 from remit.kernel.task.events import stream
-from remit.kernel.task.status import Status
+from remit.kernel.task.status import Status, is_final
 from remit.kernel.values import Json, Value
 
 if TYPE_CHECKING:
     from remit.adapters.store.postgres_server import Server
 
+LEFT_TO_A_WORKER = "so it is left to a worker."
 _SHORTEST_SILENCE = 5.0
 _WORKERS = """
     SELECT card, date_part('epoch', started), date_part('epoch', last_heartbeat)
@@ -99,6 +101,17 @@ def unplaced(store: SqlStore, among: list[str] | None = None) -> dict[str, str]:
     held = server_of(store).query(_HELD, ([stream(task) for task in found],)) if found else []
     running = {name for (name,) in held if store.leased(name)}
     return {task: why for task, why in found.items() if stream(task) not in running}
+
+
+def lacking_here(store: SqlStore, means: Means, task: str) -> str:
+    """What this machine lacks to carry the task and its children on, where another may have it."""
+    for member in tree.family(store, task) if store.url else ():
+        if is_final(*tree.standing(store, member)) or means.meets_here(needs := needs_of(store, member)):
+            continue
+        # With no worker, a folder that is not here is simply gone, and running the task says so.
+        if what := means.lacks(needs) or (f"the workspace {needs.workspace}" if workers(store) else ""):
+            return what
+    return ""
 
 
 def _why_unplaced(store: SqlStore, taking: list[Worker], queue: str, task: str) -> str:
