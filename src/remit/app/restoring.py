@@ -49,6 +49,8 @@ class Restoration(Value):
     made: str
     events: int
     paused: bool = True
+    shared: bool
+    """Whether other machines may know the ledger as it was, and so see a rollback."""
     kept: Path | None
     """The home as it was, unless there was none."""
     void_approvals: list[str]
@@ -105,6 +107,7 @@ def restore(home: Path, given: Path, *, verified: bool = True) -> Restoration:
         path=path,
         made=timestamp(archive.manifest.made),
         events=events,
+        shared=on_postgres and later is not None,
         kept=kept,
         void_approvals=void,
         unfinished_tasks=unfinished,
@@ -147,14 +150,23 @@ def _require_sound(unpacked: Assistant, path: Path) -> None:
 @contextmanager
 def _present(home: Path, key: bytes | None, on_postgres: bool) -> Iterator[tuple[SqlStore, Path | None]]:
     """The store to fill. A SQLite ledger that cannot be opened gives way to an empty one, and is kept at the path."""
-    if not (home / places.KEY_FILE).exists():
+    if had_no_key := not (home / places.KEY_FILE).exists():
         files.put_key(home, key)
     kept = None
     if not on_postgres and _is_unusable(home):
         kept = places.new_backup_path(home, name=_KEPT)
         files.set_aside(home, kept)
         files.put_key(home, key)
-    with closing(open_store(home, url=None if on_postgres else "")) as store:
+    try:
+        store = open_store(home, url=None if on_postgres else "")
+    except WrongKey:
+        if had_no_key:  # Left here, it would have the right backup refused too.
+            (home / places.KEY_FILE).unlink(missing_ok=True)
+        raise WrongKey(
+            "Nothing was restored, since this database was made with another key. Name a backup of its own home, with "
+            "that home's key, or set REMIT_DATABASE_URL to an empty database."
+        ) from None
+    with closing(store):
         yield store, kept
 
 

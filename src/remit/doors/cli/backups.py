@@ -84,6 +84,8 @@ def _told(done: "Restoration") -> Iterator[str]:
         yield f"Files that were put back as they were then: {_some(done.overwritten_files)}"
     if done.other_files:
         yield f"Files that the backup lacks, left as they are: {_some(done.other_files)}"
+    if done.shared:
+        yield "Other machines on this database will see a rollback. Run `remit verify --new-checkpoint` on each."
     yield "Remit is paused. Start `serve` and any workers again, look it over, then run `remit unpause`."
 
 
