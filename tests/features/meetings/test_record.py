@@ -18,7 +18,7 @@ MOVES = st.tuples(st.integers(0, 2), st.sampled_from(["read", "read", "speak", "
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(MOVES, max_size=40))
 def test_any_interleaving_keeps_every_write_the_order_of_phases_and_one_outcome(tmp_path_factory, moves):
-    with closing(open_store(tmp_path_factory.mktemp("home"))) as store:
+    with closing(open_store(tmp_path_factory.mktemp("home"), url="")) as store:
         with store.transaction() as ledger:
             ledger.append("mt_1", 0, [Convened(task="t_1", body=Agenda(question="?", seats=()))])
         seen, accepted = dict.fromkeys(range(3), record.load(store, "mt_1")), set()

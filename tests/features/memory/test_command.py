@@ -23,4 +23,5 @@ def test_records_are_imported_searched_accepted_and_exported_to_another_home(rem
     answers = map(json.loads, remit("memory", "search", "-", stdin="boiler\n\nsubmarine\n").out.splitlines())
     assert [[(hit["id"], hit["status"]) for hit in each["hits"]] for each in answers] == [[("D1:1", "active")], [], []]
     (workspace / "out.jsonl").write_text(remit("memory", "export", "--format", "jsonl").out)
-    assert remit.json("memory", "import", "out.jsonl", REMIT_HOME=str(tmp_path / "other"))["imported"] == 1
+    other = {"REMIT_HOME": str(tmp_path / "other"), "REMIT_DATABASE_URL": ""}
+    assert remit.json("memory", "import", "out.jsonl", **other)["imported"] == 1

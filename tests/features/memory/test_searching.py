@@ -102,7 +102,7 @@ def test_the_index_is_made_again_whatever_became_of_it(open_assistant, home, tmp
     assert found(assistant, "gate")
     index = home / "index/memory.db"
     if fate == "another home's":
-        with type(assistant)(tmp_path / "other") as other:
+        with type(assistant)(tmp_path / "other", database_url="") as other:
             memory.remember(other.services, "A pond.")
             assert found(other, "pond")
         shutil.copy(tmp_path / "other/index/memory.db", index)
