@@ -70,3 +70,21 @@ def test_a_meeting_shows_its_participants_calls_and_their_tasks_are_marked_as_it
     assert "did not take part" in shown
     assert "seat(" not in shown
     assert ["↳" in line for line in remit("tasks").out.splitlines()[1:]] == [True, True, False]
+
+
+def test_a_tool_put_in_shadow_before_it_has_run_is_doubted_only_if_misspelt(remit, tmp_path):
+    assert remit("mcp", "add", "desk", "--yes", "--", *Mock(tmp_path / "desk", tool("close")).command).code == 0
+    assert remit.json("shadow", "add", "write_file")["notes"] == []
+    assert remit.json("shadow", "add", "desk__close")["notes"] == []
+    assert "Did you mean desk__close?" in remit("shadow", "add", "close").out
+
+
+def test_json_before_a_subcommand_holds_for_it(remit):
+    assert remit("maturity", "--json", "attest", "revocation", "Tried it").json["status"] == "attested"
+    assert remit("wish", "--json", "list").json == []
+
+
+def test_a_path_that_cannot_be_exported_to_or_imported_from_comes_with_its_fix(remit, workspace):
+    (workspace / "a.txt").touch()
+    assert "Not a directory. Name another folder." in remit.json("export", "a.txt/out", code=1)["error"]
+    assert "Give the path of a JSON Lines file." in remit.json("memory", "import", "none.jsonl", code=1)["error"]

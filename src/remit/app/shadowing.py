@@ -1,8 +1,10 @@
 """One switch for the doors over the two things that can be in shadow, which belong to two features."""
 
 from remit.adapters.services import Services
+from remit.app.spelling import known_tools
 from remit.features import shadow
 from remit.features.duties import records, register
+from remit.kernel.gate.arguments import nearest_tool
 from remit.kernel.gate.flow import is_allowed
 from remit.kernel.gate.shadow import shadowed_tools
 from remit.kernel.ledger.store import Store
@@ -16,15 +18,19 @@ def in_shadow(store: Store) -> Json:
 
 def switch(services: Services, tool: str | None, duty: str | None, *, on: bool) -> Json:
     """The notes say where the switch does less than the owner may think."""
-    name, notes = _duty(services, duty, on) if duty is not None else _tool(services.store, tool or "", on)
+    name, notes = _duty(services, duty, on) if duty is not None else _tool(services, tool or "", on)
     return {"kind": "tool" if duty is None else "duty", "name": name, "shadow": on, "notes": notes}
 
 
-def _tool(store: Store, given: str, on: bool) -> tuple[str, list[str]]:
+def _tool(services: Services, given: str, on: bool) -> tuple[str, list[str]]:
+    store = services.store
     tool = shadow.switch(store, given, on=on)
     if on:
-        is_known = any(is_allowed(row.key, [tool]) for row in store.rows("tools"))
-        return tool, [] if is_known else ["No tool of that name has run here yet, so check its spelling."]
+        known = list(known_tools(services))
+        if any(is_allowed(each, [tool]) for each in known):
+            return tool, []
+        hint = f" Did you mean {near}?" if (near := nearest_tool(tool, known)) else ""
+        return tool, [f"No tool of that name has run here yet, so check its spelling.{hint}"]
     return tool, [f"{each} still covers it." for each in shadowed_tools(store) if is_allowed(tool, [each])]
 
 

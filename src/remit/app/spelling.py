@@ -15,7 +15,7 @@ _BUILT_IN = ("run_command", "fetch_url", "web_search", "write_file", "edit_file"
 
 def misspelt(services: Services, names: Iterable[str]) -> list[str]:
     """A warning for each of the names, which may end in `*`."""
-    known = list(_known(services)) if (names := list(names)) else []
+    known = list(known_tools(services)) if (names := list(names)) else []
     strange = [(name, nearest_tool(name, known)) for name in names if not any(is_allowed(x, [name]) for x in known)]
     return [f"No tool is called {name} here." + (f" Did you mean {near}?" if near else "") for name, near in strange]
 
@@ -29,7 +29,7 @@ def unconnected(services: Services, watched: Iterable[str]) -> Iterator[str]:
             yield str(error)
 
 
-def _known(services: Services) -> Iterator[str]:
+def known_tools(services: Services) -> Iterator[str]:
     store = services.store
     yield from _BUILT_IN
     yield from (row.key for row in store.rows("tools"))

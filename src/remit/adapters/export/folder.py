@@ -13,7 +13,7 @@ from typing import Any
 from remit.adapters.backup.names import SUFFIX
 from remit.adapters.backup.places import DRAFT, make_folder
 from remit.adapters.keys import Keys
-from remit.kernel.errors import UsageError
+from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.values import Value
 
 FORMAT = 1
@@ -37,9 +37,12 @@ def whole_folder(path: Path) -> Iterator[Path]:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UsageError(f"{path} already exists, and is not an empty folder. Name a new one.")
     was_there = path.exists()
-    make_folder(path)
-    # Inside it, since the folder itself may be a mounted disk. Until its manifest arrives, it is no export.
-    draft = Path(tempfile.mkdtemp(SUFFIX, DRAFT, path))
+    try:
+        make_folder(path)
+        # Inside it, since the folder itself may be a mounted disk. Until its manifest arrives, it is no export.
+        draft = Path(tempfile.mkdtemp(SUFFIX, DRAFT, path))
+    except OSError as error:
+        raise RemitError(f"Nothing was exported to {path}: {error.strerror}. Name another folder.") from error
     try:
         yield draft
         for each in sorted(draft.iterdir(), key=lambda each: each.name == MANIFEST):

@@ -30,6 +30,7 @@ def rate(
     as_json: AsJson = False,
 ) -> None:
     """Show how far the record bears out trusting Remit, and what evidence is missing. It grants nothing."""
+    output.hand_on_json(context, as_json)
     if context.invoked_subcommand:
         return
     from remit.app import Assistant

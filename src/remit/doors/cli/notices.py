@@ -22,6 +22,7 @@ def list_notices(
     as_json: AsJson = False,
 ) -> None:
     """List what Remit has said unprompted, newest first."""
+    output.hand_on_json(context, as_json)
     if context.invoked_subcommand:
         return
     from remit.app import Assistant

@@ -48,6 +48,12 @@ def harmless(text: str) -> str:
     )
 
 
+def hand_on_json(context: typer.Context, as_json: bool) -> None:
+    """Where a group takes `--json` itself, it holds for the subcommand that follows it too."""
+    if as_json and context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
 def show_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=False, default=lambda each: each.model_dump(mode="json")), flush=True)
 

@@ -52,6 +52,7 @@ def _review_at(services: "Services", review: str | None) -> float | None:
 
 @wish.callback(invoke_without_command=True)
 def _alone(context: typer.Context, as_json: AsJson = False) -> None:
+    output.hand_on_json(context, as_json)
     if context.invoked_subcommand is None:
         list_wishes(as_json=as_json)
 

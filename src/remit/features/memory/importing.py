@@ -13,7 +13,7 @@ from remit.adapters.services import Services
 from remit.features.memory.events import MemoryLayer
 from remit.features.memory.keeping import Record, accept, add
 from remit.features.memory.memories import candidates
-from remit.kernel.errors import UsageError
+from remit.kernel.errors import RemitError, UsageError
 from remit.kernel.labels import UNTRUSTED, Sensitivity
 from remit.kernel.values import storable
 
@@ -61,7 +61,11 @@ def import_file(
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with path.open("rb") as raw:
+    try:
+        raw = path.open("rb")
+    except OSError as error:
+        raise RemitError(f"{path} cannot be read: {error.strerror}. Give the path of a JSON Lines file.") from error
+    with raw:
         text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), errors="surrogateescape")
         is_rest = False
         for part in iter(partial(text.readline, LONGEST_LINE + 1), ""):
