@@ -88,3 +88,14 @@ def test_a_path_that_cannot_be_exported_to_or_imported_from_comes_with_its_fix(r
     (workspace / "a.txt").touch()
     assert "Not a directory. Name another folder." in remit.json("export", "a.txt/out", code=1)["error"]
     assert "Give the path of a JSON Lines file." in remit.json("memory", "import", "none.jsonl", code=1)["error"]
+
+
+def test_an_address_with_no_scheme_is_pointed_out_unless_the_model_takes_one(remit):
+    assert "http://localhost:8000" in remit("config", "set", "base_url", "localhost:8000").err
+    remit("config", "set", "model", "ollama:small")
+    assert "scheme" not in remit("config", "set", "base_url", "localhost:8000").err
+
+
+def test_a_grant_says_how_long_it_lasts(remit):
+    assert "until revoked" in remit("grant", "add", "fetch_url").out
+    assert "for 7d (uses: 2)" in remit("grant", "add", "fetch_url", "--for", "7d", "--uses", "2").out

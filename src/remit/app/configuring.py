@@ -98,6 +98,8 @@ def change(home: Path, name: str, typed: str | None) -> list[str]:
         warnings += [
             f"The earlier {each} now goes with this model. To drop it: remit config unset {each}" for each in left
         ]
+    if name == "base_url" and typed and "://" not in typed and not str(before.get("model")).startswith("ollama:"):
+        warnings.append(f"Only an ollama: model takes an address with no scheme. For another, write http://{typed}")
     return warnings
 
 

@@ -10,7 +10,7 @@ from remit.adapters.store.reader import Home, SqlReader, SqlRows
 from remit.adapters.store.sqlite import Sqlite
 from remit.kernel.ledger.chain import Head, Link
 from remit.kernel.ledger.events import Row
-from remit.kernel.ledger.verify import Audit, Problem, Verification
+from remit.kernel.ledger.verify import RESTORE, Audit, Problem, Verification
 from remit.kernel.values import storable
 
 
@@ -73,8 +73,11 @@ def audit_store(
             session = stack.enter_context(database.reading())
             audit = Audit(SqlSnapshot(session, home), home.keys, stack.enter_context(scratch_rows()))
             problem = next(audit.problems(chain(witnessed, exported)), unusable)
-            if problem is None and seal and not reaches(session, seal):
-                problem = Problem(message=f"The ledger has lost its events up to position {seal.version}. {GO_ON}")
+            if seal and not reaches(session, seal):  # Which the owner may have meant, by restoring on another machine.
+                lost = problem or Problem(
+                    message=f"The ledger has lost its events up to position {seal.version}. {RESTORE}"
+                )
+                problem = lost.model_copy(update={"message": lost.message.replace(RESTORE, GO_ON)})
         if problem is None:
             database.check()
     except DatabaseFault as fault:

@@ -79,7 +79,9 @@ def add_grant(
         given = assistant.grant(tool, *target or (), duration=duration, uses=uses)
         for warning in misspelt(assistant.services, [tool.strip()]):
             output.aside(f"{warning} To take the grant back: remit grant revoke {given}", "yellow")
-    output.show(as_json, {"id": given}, f"Granted {given}: {describe(tool, Scope(targets=tuple(target or ())))}.")
+    scope = describe(tool, Scope(targets=tuple(target or ())))
+    term = (f"for {duration}" if duration else "until revoked") + (f" (uses: {uses})" if uses else "")
+    output.show(as_json, {"id": given}, f"Granted {given}: {scope}, {term}.")
 
 
 @grant.command("list")

@@ -124,7 +124,7 @@ def import_records(
             output.aside(f"{file}, line {number}: {problem}.", "red")
         indexing.refresh(services, _IMPORT_EMBEDS_FOR, _progress("given a vector"))
     errors = [{"line": number, "error": problem} for number, problem in done.problems.items()]
-    text = f"Imported {done.added:,}; {done.known:,} were known already; {len(errors):,} bad lines."
+    text = f"Imported {done.added:,}; {done.known:,} were known already; bad lines: {len(errors):,}."
     if done.added and not accepted:
         text += " They can be searched and recalled. `remit memory review` is where you vouch for them."
     output.show(as_json, {"imported": done.added, "known": done.known, "errors": errors, "batch": done.batch}, text)
