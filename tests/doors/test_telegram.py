@@ -196,8 +196,8 @@ async def test_no_button_approves_an_unlisted_tool_or_an_unseen_payload(
         bot.press(offered["Deny"].replace("deny", "approve"))
         bot.press(offered["Deny"])
         await bot.said("Over.")
+        await bot.said("Denied")
     assert outside.effects == []
-    assert bot.find("Denied")
 
 
 async def test_a_question_is_answered_only_by_typing(open_assistant, bot):
