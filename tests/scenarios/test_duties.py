@@ -88,6 +88,7 @@ async def test_unchanged_input_is_free_and_a_provider_s_refusal_pauses_it_with_o
     assert ["401" in each["text"] for each in d.notices()] == [True]
 
 
+@pytest.mark.sqlite
 async def test_old_output_goes_and_the_size_levels_off_while_chats_and_memories_stay(desk, home):
     d, chance, sizes = desk("Noted."), random.Random(1), []
     chat = await d.assistant.run("A chat about walruses", conversation="old")

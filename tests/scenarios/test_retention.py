@@ -61,12 +61,13 @@ async def test_a_server_prunes_daily_but_spares_a_run_that_waits_for_the_owner(o
     assistant = open_assistant(call("ask_owner", question="Which volume?"), "routineoutput", "Fine.")
     duty = new_task(assistant.services).model_copy(update={"origin": "duty"})
     waiting = await assistant.begin(duty, "Look at the disk.", OWNER)
-    await assistant.begin(duty, "Look at the disk.", OWNER)
+    ended = await assistant.begin(duty, "Look at the disk.", OWNER)
     [tick] = [each.tick for each in assistant.services.features if "Upkeep" in repr(each.tick)]
     await tick()
-    assert files_with(home, "routineoutput")
+    assert assistant.result(ended.task).answer == "routineoutput"
     clock.advance(MONTH)
     await tick()
+    assert assistant.result(ended.task).answer != "routineoutput"
     assert not files_with(home, "routineoutput")
     assert (await assistant.answer(waiting.task, "The first.")).answer == "Fine."
 

@@ -73,6 +73,7 @@ async def test_a_tools_own_reconciler_settles_what_it_can(open_assistant, findin
     assert ((await assistant.run("Pay.", allow=["pay"])).status, len(keys)) == (status, runs)
 
 
+@pytest.mark.sqlite
 def test_faults_and_real_kills_repeat_and_lose_nothing():
     """A sample of the crash benchmark."""
     script = (
