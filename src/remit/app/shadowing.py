@@ -1,10 +1,9 @@
 """One switch for the doors over the two things that can be in shadow, which belong to two features."""
 
 from remit.adapters.services import Services
-from remit.app.spelling import known_tools
+from remit.app.spelling import unknown_tools
 from remit.features import shadow
 from remit.features.duties import records, register
-from remit.kernel.gate.arguments import nearest_tool
 from remit.kernel.gate.flow import is_allowed
 from remit.kernel.gate.shadow import shadowed_tools
 from remit.kernel.ledger.store import Store
@@ -26,11 +25,8 @@ def _tool(services: Services, given: str, on: bool) -> tuple[str, list[str]]:
     store = services.store
     tool = shadow.switch(store, given, on=on)
     if on:
-        known = list(known_tools(services))
-        if any(is_allowed(each, [tool]) for each in known):
-            return tool, []
-        hint = f" Did you mean {near}?" if (near := nearest_tool(tool, known)) else ""
-        return tool, [f"No tool of that name has run here yet, so check its spelling.{hint}"]
+        doubt = "No tool of that name has run here yet, so check its spelling."
+        return tool, [doubt + hint for _, hint in unknown_tools(services, [tool])]
     return tool, [f"{each} still covers it." for each in shadowed_tools(store) if is_allowed(tool, [each])]
 
 

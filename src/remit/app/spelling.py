@@ -15,9 +15,14 @@ _BUILT_IN = ("run_command", "fetch_url", "web_search", "write_file", "edit_file"
 
 def misspelt(services: Services, names: Iterable[str]) -> list[str]:
     """A warning for each of the names, which may end in `*`."""
-    known = list(known_tools(services)) if (names := list(names)) else []
+    return [f"No tool is called {name} here.{hint}" for name, hint in unknown_tools(services, names)]
+
+
+def unknown_tools(services: Services, names: Iterable[str]) -> list[tuple[str, str]]:
+    """Each name that covers no tool, with a hint to end its warning with, which may be empty."""
+    known = list(_known(services)) if (names := list(names)) else []
     strange = [(name, nearest_tool(name, known)) for name in names if not any(is_allowed(x, [name]) for x in known)]
-    return [f"No tool is called {name} here." + (f" Did you mean {near}?" if near else "") for name, near in strange]
+    return [(name, f" Did you mean {near}?" if near else "") for name, near in strange]
 
 
 def unconnected(services: Services, watched: Iterable[str]) -> Iterator[str]:
@@ -29,7 +34,7 @@ def unconnected(services: Services, watched: Iterable[str]) -> Iterator[str]:
             yield str(error)
 
 
-def known_tools(services: Services) -> Iterator[str]:
+def _known(services: Services) -> Iterator[str]:
     store = services.store
     yield from _BUILT_IN
     yield from (row.key for row in store.rows("tools"))

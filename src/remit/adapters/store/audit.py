@@ -74,10 +74,10 @@ def audit_store(
             audit = Audit(SqlSnapshot(session, home), home.keys, stack.enter_context(scratch_rows()))
             problem = next(audit.problems(chain(witnessed, exported)), unusable)
             if seal and not reaches(session, seal):  # Which the owner may have meant, by restoring on another machine.
-                lost = problem or Problem(
-                    message=f"The ledger has lost its events up to position {seal.version}. {RESTORE}"
-                )
-                problem = lost.model_copy(update={"message": lost.message.replace(RESTORE, GO_ON)})
+                if problem:
+                    problem = problem.model_copy(update={"message": problem.message.replace(RESTORE, GO_ON)})
+                else:
+                    problem = Problem(message=f"The ledger has lost its events up to position {seal.version}. {GO_ON}")
         if problem is None:
             database.check()
     except DatabaseFault as fault:
