@@ -65,6 +65,7 @@ async def test_a_server_prunes_daily_but_spares_a_run_that_waits_for_the_owner(o
     [tick] = [each.tick for each in assistant.services.features if "Upkeep" in repr(each.tick)]
     await tick()
     assert assistant.result(ended.task).answer == "routineoutput"
+    assert assistant.services.store.url or files_with(home, "routineoutput")
     clock.advance(MONTH)
     await tick()
     assert assistant.result(ended.task).answer != "routineoutput"
